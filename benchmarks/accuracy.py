@@ -13,7 +13,7 @@ from benchmarks import accuracy_baselines as rivals
 from benchmarks.timing import need_data, show
 from ramiform.classify.words import WordClassifier
 from ramiform.cli.console import print_table
-from ramiform.describe.profiles import profile_trees
+from ramiform.describe.words.profiles import profile_trees
 from ramiform.evaluate.crossval import cross_validate
 from ramiform.evaluate.folds import codes_of
 from ramiform.evaluate.metrics import Predictions

@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from ramiform.describe.measures import branch_tables
+from ramiform.describe.measures.morphometry import branch_tables
 from ramiform.tree.canonical import canonical_form
 from ramiform.tree.tree import Tree
 

@@ -4,7 +4,7 @@ import navis_fastcore
 import numpy as np
 
 from benchmarks.timing import best_times, show
-from ramiform.describe.strings import encode_strings
+from ramiform.describe.paper.strings import encode_strings
 from ramiform.runner import Runner
 from ramiform.simulate.growth import grow_topology
 from ramiform.tree.canonical import canonical_form

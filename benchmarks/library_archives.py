@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.library_trees import perturbed
 from benchmarks.timing import need_data
-from ramiform.io.cohorts import read_cohort
+from ramiform.sources.cohorts import read_cohort
 from ramiform.tree.canonical import canonical_form
 from ramiform.tree.tree import Tree
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from benchmarks.timing import need_data
-from ramiform.io.cohorts import read_cohort
 from ramiform.kernel import kernel
 from ramiform.simulate.growth import DUCTS
+from ramiform.sources.cohorts import read_cohort
 from ramiform.tree.canonical import canonical_form
 from ramiform.tree.sums import sum_from_root
 from ramiform.tree.tree import Tree

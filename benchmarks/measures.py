@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.timing import best_times, need_data, show
-from ramiform.describe.measures import branch_tables, measure_table
+from ramiform.describe.measures.morphometry import branch_tables, measure_table
 from ramiform.report.groups import measures_section, median_section
 from ramiform.runner import Runner
 from ramiform.simulate.growth import grow_tree

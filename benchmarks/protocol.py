@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.plain_protocol import plain_protocol
 from benchmarks.timing import best_times, show
-from ramiform.describe.strings import encode_strings
+from ramiform.describe.paper.strings import encode_strings
 from ramiform.evaluate.folds import codes_of
 from ramiform.evaluate.methods import Descriptions
 from ramiform.evaluate.paper import draw_samples, run_protocol

@@ -17,9 +17,9 @@ import navis_fastcore
 import numpy as np
 
 from benchmarks.timing import best_times, need_data, show
-from ramiform.describe.strings import encode_strings
-from ramiform.io.cohorts import read_cohort
+from ramiform.describe.paper.strings import encode_strings
 from ramiform.runner import Runner
+from ramiform.sources.cohorts import read_cohort
 
 COHORTS = ("mouse_cortex", "fly_medulla", "rat_disease", "brain_arteries")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ramiform import simulate_trees
-from tests.web.driving import chromium, command, painted
+from tests.workbench.driving import chromium, command, painted
 
 
 def page_actions(n: int, folder: Path) -> Iterator[tuple[str, Callable[[], object]]]:

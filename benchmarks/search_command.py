@@ -9,7 +9,7 @@ from benchmarks.commands import command
 from benchmarks.library import arguments, library_of
 from benchmarks.library_trees import KINDS
 from benchmarks.timing import best_times, show
-from ramiform.io.swc import write_swc
+from ramiform.formats.swc import write_swc
 
 OPTIONS = ([], ["--method", "prufer"], ["--where", "age<10"])
 

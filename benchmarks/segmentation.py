@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.timing import need_data, show
 from benchmarks.tracing_scores import right_parents
-from ramiform.io.images.read import read_image
+from ramiform.images.read import read_image
 from ramiform.simulate.growth import grow_tree
 from ramiform.simulate.phantoms import render_xray
 from ramiform.trace.segment.learn import Example, fit_classifier

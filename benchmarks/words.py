@@ -11,8 +11,8 @@ import pandas as pd
 from benchmarks import accuracy_baselines as rivals
 from benchmarks.timing import best_times, need_data, show
 from ramiform.classify.words import WordClassifier
-from ramiform.describe.embedding import Embedding
-from ramiform.describe.profiles import profile_trees
+from ramiform.describe.words.embedding import Embedding
+from ramiform.describe.words.profiles import profile_trees
 from ramiform.runner import Runner
 from ramiform.simulate.growth import grow_tree
 from ramiform.workflows.sources import open_source

@@ -18,9 +18,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.timing import need_data, show
-from ramiform.io.swc import write_swc
+from ramiform.formats.swc import write_swc
 from ramiform.simulate.growth import grow_tree
-from tests.web.driving import chromium, command, find_chromium, on_screen, painted
+from tests.workbench.driving import chromium, command, find_chromium, on_screen, painted
 
 WINDOW = {"width": 1440, "height": 900}
 ROUNDS = 9

@@ -8,9 +8,9 @@ from sklearn.pipeline import make_pipeline
 
 from ramiform.classify import ridge
 from ramiform.classify.words import WordClassifier, WordRegressor
-from ramiform.describe.profiles import profile_trees
-from ramiform.describe.vocabulary import Vocabulary
-from ramiform.describe.words import BranchWords
+from ramiform.describe.words.profiles import profile_trees
+from ramiform.describe.words.transformer import BranchWords
+from ramiform.describe.words.vocabulary import Vocabulary
 from ramiform.errors import UsageError
 from ramiform.tree.tree import Tree
 from tests.ducts import ducts, moved, two_classes, without_tips

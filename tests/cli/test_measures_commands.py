@@ -8,8 +8,8 @@ from polars.testing import assert_frame_equal
 from python_calamine import load_workbook
 
 from benchmarks.matching import without_tips
-from ramiform.describe import measures
-from ramiform.io.swc import write_swc
+from ramiform.describe.measures import morphometry as measures
+from ramiform.formats.swc import write_swc
 from ramiform.report import measure_files
 from ramiform.runner import Runner
 from ramiform.simulate.growth import grow_tree

@@ -12,8 +12,8 @@ import tifffile
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
-from ramiform.io.formats import read_tree
-from ramiform.io.images.read import read_image
+from ramiform.formats.kinds import read_tree
+from ramiform.images.read import read_image
 from ramiform.runner import Runner
 from ramiform.trace.segment import learn
 from ramiform.workflows.sources import open_source
@@ -366,7 +366,7 @@ def test_wrong_usage(run, here, options, text):
 
 
 def test_an_image_among_trees_is_said_to_be_traced(tmp_path, run):
-    from tests.web.cases import save_crossed
+    from tests.workbench.cases import save_crossed
 
     done = run("encode", save_crossed(tmp_path / "a.png"))
     assert done.status == 0 and "a.png: traced from PNG" in done.err and "Repaired" not in done.err

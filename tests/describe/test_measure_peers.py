@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ramiform.describe.measures import branch_tables, measure_table
-from ramiform.io.formats import read_tree
-from ramiform.io.swc import write_swc
+from ramiform.describe.measures.morphometry import branch_tables, measure_table
+from ramiform.formats.kinds import read_tree
+from ramiform.formats.swc import write_swc
 from ramiform.simulate.growth import grow_tree
 from ramiform.tree.tree import Tree
 

@@ -8,9 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy.spatial.transform import Rotation
 
-from ramiform.describe import measures
-from ramiform.describe.catalogue import CATALOGUE, find_measure
-from ramiform.describe.measures import branch_tables, measure_table
+from ramiform.describe.measures import morphometry as measures
+from ramiform.describe.measures.catalogue import CATALOGUE, find_measure
+from ramiform.describe.measures.morphometry import branch_tables, measure_table
 from ramiform.errors import UsageError
 from ramiform.tree.tree import Tree
 from tests.shapes import DEGENERATE, full_binary, random_tree, shuffled, with_geometry

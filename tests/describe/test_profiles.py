@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ramiform.describe.attributes import BRANCH, SPOT, STATISTIC, Has
-from ramiform.describe.profiles import MOST_BRANCHES, profile_trees
-from ramiform.describe.vocabulary import rows_of
-from ramiform.describe.wordlist import WordList, with_slack
+from ramiform.describe.words.attributes import BRANCH, SPOT, STATISTIC, Has
+from ramiform.describe.words.profiles import MOST_BRANCHES, profile_trees
+from ramiform.describe.words.vocabulary import rows_of
+from ramiform.describe.words.wordlist import WordList, with_slack
 from ramiform.errors import UsageError
 from ramiform.tree.canonical import canonical_forms
 from ramiform.tree.tree import Tree

@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from ramiform.classify.neighbours import NeighbourClassifier
 from ramiform.describe import cosine
 from ramiform.describe.cosine import cosine_similarity, nearest
-from ramiform.describe.strings import encode_strings
-from ramiform.describe.vectors import RMatrixVectors, StringVectors
+from ramiform.describe.paper.strings import encode_strings
+from ramiform.describe.paper.vectors import RMatrixVectors, StringVectors
 from ramiform.tree.ragged import Ragged
 from ramiform.tree.tree import Tree
 from tests.shapes import DEGENERATE, caterpillar, full_binary, random_parents

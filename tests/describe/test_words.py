@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ramiform.describe.attributes import Has
-from ramiform.describe.embedding import WIDTH
-from ramiform.describe.vocabulary import METHODS
-from ramiform.describe.words import BranchWords
+from ramiform.describe.words.attributes import Has
+from ramiform.describe.words.embedding import WIDTH
+from ramiform.describe.words.transformer import BranchWords
+from ramiform.describe.words.vocabulary import METHODS
 from ramiform.errors import InputError, UsageError
 from ramiform.tree.tree import Tree
 from tests.ducts import denser, ducts, moved, sparser, with_types, without_tips
@@ -135,5 +135,5 @@ def test_wrong_use_is_explained(trees):
 
 
 def test_the_embedding_does_not_import_scikit_learn():
-    code = "import sys, ramiform.describe.embedding; sys.exit('sklearn' in sys.modules)"
+    code = "import sys, ramiform.describe.words.embedding; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

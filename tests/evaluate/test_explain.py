@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ramiform.describe.phrases import Condition, Phrase
-from ramiform.describe.profiles import profile_trees
+from ramiform.describe.words.phrases import Condition, Phrase
+from ramiform.describe.words.profiles import profile_trees
 from ramiform.evaluate.explain import explain
 from ramiform.tree.canonical import canonical_form
 from ramiform.tree.tree import Tree

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.plain_protocol import plain_protocol
-from ramiform.describe.strings import encode_strings
+from ramiform.describe.paper.strings import encode_strings
 from ramiform.evaluate.methods import PROTOCOL_METHODS, Descriptions
 from ramiform.evaluate.paper import draw_samples, run_protocol
 from ramiform.simulate.growth import grow_topology

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.matching import without_tips
 from ramiform.compare.matching import match_branches
-from ramiform.describe.measures import measure_table
+from ramiform.describe.measures.morphometry import measure_table
 from ramiform.report.compare import UNMATCHED, compare_page, draw_matching, summarise_matching
 from ramiform.report.groups import measures_section, median_section
 from ramiform.simulate.growth import grow_tree

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from ramiform.describe.cosine import cosine_similarity
-from ramiform.describe.embedding import Embedding
-from ramiform.describe.ramification import r_vector
+from ramiform.describe.paper.ramification import r_vector
+from ramiform.describe.paper.strings import encode_strings
+from ramiform.describe.paper.tfidf import Documents
 from ramiform.describe.size import log_sizes, tree_sizes
-from ramiform.describe.strings import encode_strings
-from ramiform.describe.tfidf import Documents
+from ramiform.describe.words.embedding import Embedding
 from ramiform.errors import InputError, UsageError
 from ramiform.search.graph import top_products
 from ramiform.search.index import TreeIndex

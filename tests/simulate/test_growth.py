@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ramiform import prufer
-from ramiform.describe.ramification import pooled_r_matrix
+from ramiform.describe.paper.ramification import pooled_r_matrix
 from ramiform.errors import UsageError
 from ramiform.simulate.cohorts import paper_like_cohort
 from ramiform.simulate.growth import DUCTS, grow_topology, grow_tree

@@ -5,9 +5,9 @@ import pytest
 from scipy import ndimage
 from skimage.measure import euler_number
 
-from ramiform.trace.graph import Graph, pieces
-from ramiform.trace.thinning import is_simple, thin
-from ramiform.trace.voxels import Voxels, depths, fill_holes
+from ramiform.trace.centreline.graph import Graph, pieces
+from ramiform.trace.centreline.thinning import is_simple, thin
+from ramiform.trace.centreline.voxels import Voxels, depths, fill_holes
 
 
 def blobs(rng, ndim):

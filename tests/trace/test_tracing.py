@@ -11,12 +11,12 @@ from scipy.spatial import KDTree
 from benchmarks import score_crossings
 from benchmarks.tracing_scores import is_resolvable, right_parents, samples
 from ramiform.errors import InputError, UsageError
-from ramiform.io.swc import write_swc
+from ramiform.formats.swc import write_swc
 from ramiform.simulate.growth import grow_tree
 from ramiform.simulate.phantoms import render_mask, render_xray
-from ramiform.trace import reading
-from ramiform.trace.choice import choose
-from ramiform.trace.joints import MAIN, MOST_SHARED, ONLY, SIDE, Joints
+from ramiform.trace.junctions import reading
+from ramiform.trace.junctions.choice import choose
+from ramiform.trace.junctions.joints import MAIN, MOST_SHARED, ONLY, SIDE, Joints
 from ramiform.trace.tracing import Skeleton, trace_mask
 from ramiform.tree.canonical import canonical_form
 

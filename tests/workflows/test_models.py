@@ -8,7 +8,7 @@ import pytest
 
 from ramiform.classify.model import HEADER
 from ramiform.classify.words import WordClassifier
-from ramiform.io.writers import write_tree
+from ramiform.formats.writers import write_tree
 from ramiform.tree.tree import Tree
 from ramiform.workflows.models import predict, train
 from ramiform.workflows.sources import cohort_of

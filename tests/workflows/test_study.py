@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ramiform.errors import InputError
-from ramiform.io.swc import write_swc
+from ramiform.formats.swc import write_swc
 from ramiform.report.results import summary
 from ramiform.simulate.growth import grow_tree
 from ramiform.tree.canonical import canonical_form

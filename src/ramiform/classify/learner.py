@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from ramiform.classify import ridge
 from ramiform.classify.calibration import fit_gain, fit_sharpness, pool, softmax
 from ramiform.classify.ridge import Points
-from ramiform.describe.profiles import Profile
-from ramiform.describe.vocabulary import Arrays, Vocabulary, fixed_order
+from ramiform.describe.words.profiles import Profile
+from ramiform.describe.words.vocabulary import Arrays, Vocabulary, fixed_order
 from ramiform.errors import UsageError
 from ramiform.tree.tree import Floats, Ints
 

@@ -20,9 +20,9 @@ from ramiform.classify.calibration import log_priors
 from ramiform.classify.learner import Labels, Learner, subject_codes
 from ramiform.classify.novelty import Novelty
 from ramiform.classify.ridge import landmark_rows
-from ramiform.describe.embedding import WIDTH, Embedding
-from ramiform.describe.profiles import Profile, profile_list
-from ramiform.describe.vocabulary import Vocabulary, fixed_order
+from ramiform.describe.words.embedding import WIDTH, Embedding
+from ramiform.describe.words.profiles import Profile, profile_list
+from ramiform.describe.words.vocabulary import Vocabulary, fixed_order
 from ramiform.errors import InputError
 from ramiform.tree.tree import Floats, Tree
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from ramiform.classify.learner import Learner
 from ramiform.classify.ridge import Points, distances
-from ramiform.describe.attributes import STATISTIC, Has
-from ramiform.describe.profiles import Profile
-from ramiform.describe.vocabulary import Arrays, statistics_of
-from ramiform.io.units import unit_factor
+from ramiform.describe.words.attributes import STATISTIC, Has
+from ramiform.describe.words.profiles import Profile
+from ramiform.describe.words.vocabulary import Arrays, statistics_of
 from ramiform.tree.tree import Floats, Ints
+from ramiform.tree.units import unit_factor
 
 FENCE = 3.0  # Tukey's fence for "far out", in interquartile ranges above the upper quartile
 LEAST_MARGIN = 1.25  # and never less than this multiple of the upper quartile

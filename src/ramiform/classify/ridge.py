@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ramiform.describe.profiles import Profile
-from ramiform.describe.vocabulary import STEP, Vocabulary, evenly
+from ramiform.describe.words.profiles import Profile
+from ramiform.describe.words.vocabulary import STEP, Vocabulary, evenly
 from ramiform.tree.tree import Floats, Ints
 
 MOST_LANDMARKS = 1500  # with more trees than this, predictions rest on this many (Nyström)

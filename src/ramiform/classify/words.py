@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ramiform.classify.calibration import log_priors, softmax
 from ramiform.classify.learner import Learner, best_classes, relabelled
-from ramiform.describe.profiles import Profile, Trees, profile_list
+from ramiform.describe.words.profiles import Profile, Trees, profile_list
 from ramiform.errors import UsageError
 from ramiform.tree.tree import Floats, Ints
 

@@ -46,7 +46,7 @@ def measure(
     beside the sheet's own columns. What a file cannot give is left empty.
     """
     if columns:
-        from ramiform.describe.catalogue import CATALOGUE
+        from ramiform.describe.measures.catalogue import CATALOGUE
 
         rows = [(entry.name, entry.unit, entry.definition) for entry in CATALOGUE[per]]
         print_table(["column", "unit", "definition"], rows)

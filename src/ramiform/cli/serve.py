@@ -24,7 +24,7 @@ def serve(
     The page is served to this computer alone. Edits are saved in FOLDER/ramiform-results as they
     are made, and your own files are never changed.
     """
-    from ramiform.web.server import serve
+    from ramiform.workbench.server import serve
 
     def ready(url: str) -> None:
         console.warn(

@@ -10,9 +10,9 @@ from itertools import permutations, product
 
 import numpy as np
 
-from ramiform.io.units import unit_factor
 from ramiform.kernel import kernel
 from ramiform.tree.tree import Floats, Ints, Tree
+from ramiform.tree.units import unit_factor
 
 # Distances are in sizes: a tree's size is its cable's root-mean-square distance from its centre.
 TOLERANCE = 0.04  # cable this far apart does not coincide at all

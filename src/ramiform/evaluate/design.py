@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ramiform.errors import InputError, UsageError
 from ramiform.evaluate.folds import class_counts, codes_of
 from ramiform.evaluate.target import Task, class_order, numeric_target
-from ramiform.io.cells import name_key
+from ramiform.sheets.cells import name_key
 from ramiform.tree.cohort import Case
 from ramiform.tree.tree import Bools, Ints
 from ramiform.wording import listed

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ramiform.classify.calibration import pool
 from ramiform.classify.learner import first_seen, subject_codes
-from ramiform.describe.attributes import BRANCH
-from ramiform.describe.phrases import Phrase, Phrasebook
-from ramiform.describe.profiles import Trees, profile_list
-from ramiform.describe.vocabulary import (
+from ramiform.describe.words.attributes import BRANCH
+from ramiform.describe.words.phrases import Phrase, Phrasebook
+from ramiform.describe.words.profiles import Trees, profile_list
+from ramiform.describe.words.vocabulary import (
     MOST_TREES,
     commonest_unit,
     evenly,

@@ -12,11 +12,11 @@ from sklearn.base import BaseEstimator
 from ramiform.classify.bayes import BayesClassifier, LineRegressor
 from ramiform.classify.neighbours import NeighbourClassifier, NeighbourRegressor
 from ramiform.classify.words import WordClassifier, WordRegressor
-from ramiform.describe.profiles import profile_trees
-from ramiform.describe.ramification import r_vector
+from ramiform.describe.paper.ramification import r_vector
+from ramiform.describe.paper.strings import encode_strings
+from ramiform.describe.paper.tfidf import Documents
 from ramiform.describe.size import log_sizes, tree_sizes
-from ramiform.describe.strings import encode_strings
-from ramiform.describe.tfidf import Documents
+from ramiform.describe.words.profiles import profile_trees
 from ramiform.errors import UsageError
 from ramiform.runner import Runner
 from ramiform.tree.canonical import Forms, canonical_forms

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ramiform.describe.tfidf import Documents
+from ramiform.describe.paper.tfidf import Documents
 from ramiform.evaluate.design import Design
 from ramiform.tree.tree import Ints
 

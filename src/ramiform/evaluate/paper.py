@@ -7,7 +7,7 @@ import numpy as np
 
 from ramiform.classify.neighbours import TIE_BREAKERS, vote
 from ramiform.describe.cosine import cosine_similarity, most_similar
-from ramiform.describe.tfidf import Documents
+from ramiform.describe.paper.tfidf import Documents
 from ramiform.evaluate.metrics import roc_curve
 from ramiform.runner import Runner
 from ramiform.tree.ragged import Ragged

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 from scipy.special import stdtrit
 
-from ramiform.describe.catalogue import find_measure
+from ramiform.describe.measures.catalogue import find_measure
 from ramiform.evaluate.target import class_order
 
 

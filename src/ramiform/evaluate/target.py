@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ramiform.errors import InputError, UsageError
-from ramiform.io.cells import parse_numbers
+from ramiform.sheets.cells import parse_numbers
 from ramiform.tree.tree import Floats
 
 Task = Literal["auto", "classify", "regress"]

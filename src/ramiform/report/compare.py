@@ -7,7 +7,7 @@ import numpy as np
 from ramiform.compare.edit import edit_distance
 from ramiform.compare.matching import Matching, Side
 from ramiform.compare.positions import position_distance
-from ramiform.describe.catalogue import UNIT_SYMBOLS
+from ramiform.describe.measures.catalogue import UNIT_SYMBOLS
 from ramiform.report.page import render
 from ramiform.tree.drawing import INK, draw_tree, project
 from ramiform.tree.sums import sum_below

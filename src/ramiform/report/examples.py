@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ramiform.describe.tfidf import Documents
+from ramiform.describe.paper.tfidf import Documents
 from ramiform.evaluate.nodes import discriminative_nodes
 from ramiform.evaluate.study import Study
 from ramiform.evaluate.validation import Validation

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ramiform.compare.positions import Support
-from ramiform.describe.catalogue import POWERS, Measure, find_measure
+from ramiform.describe.measures.catalogue import POWERS, Measure, find_measure
 from ramiform.evaluate.groups import MIN_SUBJECTS, GroupComparison, compare_groups
 from ramiform.evaluate.target import class_order
 from ramiform.report.dots import dot_figure, shown_classes

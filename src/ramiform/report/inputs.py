@@ -1,9 +1,9 @@
 """The part of a report that accounts for every input."""
 
 from ramiform.evaluate.study import Study
-from ramiform.io.log import label_rows, log_rows, totals
 from ramiform.report.figures import Section
 from ramiform.report.page import render
+from ramiform.sources.log import label_rows, log_rows, totals
 
 MOST_ROWS = 300
 MOST_LABELS = 40

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ramiform.describe.catalogue import CATALOGUE, Per
+from ramiform.describe.measures.catalogue import CATALOGUE, Per
 from ramiform.errors import UsageError
 from ramiform.report.tables import write_csv
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
-from ramiform.io.images.image import Image
-from ramiform.trace.decisions import Decision
+from ramiform.images.image import Image
+from ramiform.trace.junctions.decisions import Decision
 from ramiform.tree.sums import sum_below, sum_from_root
 from ramiform.tree.tree import Bools, Floats, Ints, Tree
 

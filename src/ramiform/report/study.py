@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
-from ramiform.describe.measures import measure_table
+from ramiform.describe.measures.morphometry import measure_table
 from ramiform.evaluate.intervals import N_RESAMPLES
 from ramiform.evaluate.methods import title
 from ramiform.evaluate.study import Study

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ramiform.errors import UsageError
-from ramiform.io.cells import heading_key, need_column
 from ramiform.search.signatures import COLUMN, NUMBER, TEXT, Signatures, cell_value
+from ramiform.sheets.cells import heading_key, need_column
 from ramiform.tree.tree import Bools, Floats, Ints
 from ramiform.wording import counted
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from ramiform.describe.embedding import Embedding
+from ramiform.describe.words.embedding import Embedding
 from ramiform.runner import Runner
 from ramiform.search.signatures import Signatures
 from ramiform.search.vectors import VectorIndex

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ramiform.errors import InputError, UsageError
-from ramiform.io.cells import cell
 from ramiform.runner import Runner
 from ramiform.search.best import NO_KEYS, NO_MASK, Best, Candidates
 from ramiform.search.filters import Condition, Where, select, with_roles
@@ -20,6 +19,7 @@ from ramiform.search.results import Hit, Result
 from ramiform.search.retracings import RECHECKED, raise_retracings
 from ramiform.search.signatures import LABEL, SUBJECT, TEXT, UNITS, Signatures
 from ramiform.search.words import WordScorer, comparable
+from ramiform.sheets.cells import cell
 from ramiform.tree.canonical import canonical_forms
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.tree.forest import offsets_of

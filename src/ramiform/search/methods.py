@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from ramiform.describe.cosine import cosine_similarity
-from ramiform.describe.ramification import r_vector
+from ramiform.describe.paper.ramification import r_vector
+from ramiform.describe.paper.strings import encode_strings
+from ramiform.describe.paper.tfidf import Documents
 from ramiform.describe.size import log_sizes
-from ramiform.describe.strings import encode_strings
-from ramiform.describe.tfidf import Documents
-from ramiform.io.units import unit_factor
 from ramiform.runner import Runner
 from ramiform.search.best import Best, Candidates
 from ramiform.search.lanes import LANES
@@ -20,6 +19,7 @@ from ramiform.search.signatures import UNITS, Signatures
 from ramiform.tree.forest import offsets_of
 from ramiform.tree.ragged import Ragged
 from ramiform.tree.tree import Floats, Ints, Tree
+from ramiform.tree.units import unit_factor
 
 WORD_METHODS = ("shape", "topology", "auto")
 METHODS = (*WORD_METHODS, "prufer", "prufer-position", "dfse", "dfse-position", "rmatrix", "size")

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from ramiform.describe.size import tree_sizes
 from ramiform.errors import InputError
-from ramiform.io.cells import name_key, parse_numbers, stated
 from ramiform.runner import Runner
 from ramiform.search.best import key_of
 from ramiform.search.packed import PackedStrings
+from ramiform.sheets.cells import name_key, parse_numbers, stated
 from ramiform.tree.canonical import canonical_forms
 from ramiform.tree.cohort import Case
 from ramiform.tree.forest import offsets_of

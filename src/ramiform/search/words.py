@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ramiform.describe.embedding import Embedding
-from ramiform.describe.profiles import profile_trees
+from ramiform.describe.words.embedding import Embedding
+from ramiform.describe.words.profiles import profile_trees
 from ramiform.runner import Runner
 from ramiform.search.best import Best, Candidates
 from ramiform.search.methods import Scorer

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ramiform.errors import InputError, UsageError
-from ramiform.trace.centreline import centreline
-from ramiform.trace.decisions import Decision, bridge_decisions
-from ramiform.trace.gaps import bridge_gaps
-from ramiform.trace.graph import norms
-from ramiform.trace.reading import Junctions
-from ramiform.trace.roots import guess_root, place_root, restore_stem
-from ramiform.trace.voxels import Voxels, fill_holes
+from ramiform.trace.centreline.extract import centreline
+from ramiform.trace.centreline.gaps import bridge_gaps
+from ramiform.trace.centreline.graph import norms
+from ramiform.trace.centreline.roots import guess_root, place_root, restore_stem
+from ramiform.trace.centreline.voxels import Voxels, fill_holes
+from ramiform.trace.junctions.decisions import Decision, bridge_decisions
+from ramiform.trace.junctions.reading import Junctions
 from ramiform.tree.tree import Floats, Tree
 
 Position = Sequence[float]

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ramiform.io.cohorts import in_one_unit
-from ramiform.io.log import label_rows, log_rows, totals
 from ramiform.runner import Runner
+from ramiform.sources.cohorts import in_one_unit
+from ramiform.sources.log import label_rows, log_rows, totals
 from ramiform.wording import listed
 from ramiform.workflows.sources import Source, open_source
 

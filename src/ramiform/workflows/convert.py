@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ramiform.errors import UsageError
-from ramiform.io.cells import USUAL, candidates
-from ramiform.io.containers import identity
-from ramiform.io.formats import format_of
-from ramiform.io.own_sheet import OWN_SHEET
-from ramiform.io.writers import WRITTEN, output_names, tree_bytes, written_format
+from ramiform.formats.kinds import format_of
+from ramiform.formats.writers import WRITTEN, output_names, tree_bytes, written_format
 from ramiform.runner import Runner
+from ramiform.sheets.cells import USUAL, candidates
+from ramiform.sources.containers import identity
+from ramiform.sources.own_sheet import OWN_SHEET
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.wording import counted, listed
 from ramiform.workflows.sources import Source, open_source
@@ -78,7 +78,7 @@ def convert_trees(
 def _write(cohort: Cohort, folder: Path, name: str | None, kind: str, runner: Runner) -> list[str]:
     trees = runner.track(cohort.trees, "Writing")
     if kind == "parquet":
-        from ramiform.io.parquet import write_parquet
+        from ramiform.formats.parquet import write_parquet
 
         write_parquet(trees, cohort.cases, folder / (name or POINTS_FILE))
         return [name or POINTS_FILE]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ramiform.describe.ramification import r_matrix_rows
-from ramiform.describe.strings import classic_prufer, dfse, prufer
+from ramiform.describe.paper.ramification import r_matrix_rows
+from ramiform.describe.paper.strings import classic_prufer, dfse, prufer
 from ramiform.runner import Runner
 from ramiform.tree.canonical import canonical_forms, split_forks
 from ramiform.tree.cohort import Cohort

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ramiform.errors import InputError
-from ramiform.io.containers import identity
-from ramiform.io.entries import Entry, Reading, read_entry
-from ramiform.io.formats import TREE_SUFFIXES
-from ramiform.io.images.kinds import HEAD_BYTES, image_kind, is_image
-from ramiform.io.listing import Listing, list_source
+from ramiform.formats.kinds import TREE_SUFFIXES
+from ramiform.images.kinds import HEAD_BYTES, image_kind, is_image
+from ramiform.sources.containers import identity
+from ramiform.sources.entries import Entry, Reading, read_entry
+from ramiform.sources.listing import Listing, list_source
 
 RECORDS = ".ramiform"  # beside the results: what lets a batch resume
 
@@ -86,7 +86,7 @@ def with_series(entries: Iterable[Entry]) -> Iterator[Entry]:
 def _series_key(entry: Entry) -> tuple[Any, ...] | None:
     if kind_of(entry) != "dicom":
         return None
-    from ramiform.io.images.dicom import series_key
+    from ramiform.images.dicom import series_key
 
     return series_key(contents_of(entry)[0])
 

@@ -10,28 +10,28 @@ from typing import Any
 import numpy as np
 
 from ramiform.errors import InputError, UsageError
-from ramiform.io.containers import identity
-from ramiform.io.formats import suffix_of
-from ramiform.io.listing import Listing
-from ramiform.io.sheets import SHEET_SUFFIXES
+from ramiform.formats.kinds import suffix_of
+from ramiform.library.catalogue import VERSION, StoredFile
+from ramiform.library.check import find_damage, mend
+from ramiform.library.layout import is_library
+from ramiform.library.snapshot import Snapshot, former_origins
+from ramiform.library.source import read_library
+from ramiform.library.upkeep import finish
+from ramiform.library.writer import Writer, writing
 from ramiform.runner import Runner
 from ramiform.search.filters import Where, select
 from ramiform.search.index import TreeIndex
 from ramiform.search.methods import WORD_METHODS
 from ramiform.search.results import Results
 from ramiform.search.signatures import COLUMN, LABEL, SUBJECT, TEXT
-from ramiform.search.store.catalogue import VERSION, StoredFile
-from ramiform.search.store.check import find_damage, mend
-from ramiform.search.store.layout import is_library
-from ramiform.search.store.snapshot import Snapshot, former_origins
-from ramiform.search.store.upkeep import finish
-from ramiform.search.store.writer import Writer, writing
+from ramiform.sheets.read import SHEET_SUFFIXES
+from ramiform.sources.containers import identity
+from ramiform.sources.listing import Listing
 from ramiform.tree.cohort import Cohort, InputRecord
 from ramiform.tree.tree import Tree
 from ramiform.wording import listed
 from ramiform.workflows.image_sources import list_inputs
 from ramiform.workflows.library_add import Job, jobs_of, store
-from ramiform.workflows.library_source import read_library
 from ramiform.workflows.search import (
     Searched,
     find_duplicates,

@@ -12,16 +12,16 @@ from time import monotonic
 from xxhash import xxh3_128
 
 from ramiform.errors import InputError
-from ramiform.io.cohorts import read_entries
-from ramiform.io.entries import Entry, Reading, refusal
+from ramiform.library.catalogue import StoredFile
+from ramiform.library.packs import case_record, tree_record
+from ramiform.library.snapshot import former_origins
+from ramiform.library.upkeep import compact
+from ramiform.library.writer import Batch, Writer
 from ramiform.runner import Runner
 from ramiform.search.best import key_of
 from ramiform.search.signatures import Signatures
-from ramiform.search.store.catalogue import StoredFile
-from ramiform.search.store.packs import case_record, tree_record
-from ramiform.search.store.snapshot import former_origins
-from ramiform.search.store.upkeep import compact
-from ramiform.search.store.writer import Batch, Writer
+from ramiform.sources.cohorts import read_entries
+from ramiform.sources.entries import Entry, Reading, refusal
 from ramiform.tree.cohort import Case, Cohort, InputRecord
 from ramiform.tree.forest import batches
 from ramiform.tree.tree import Tree
@@ -263,8 +263,8 @@ def _load(entry: Entry) -> tuple[Entry, str]:
 
 
 def _image_bytes(entry: Entry) -> Iterator[bytes]:
-    from ramiform.io.images.volumes import data_file
-    from ramiform.workflows.corrections import find_record
+    from ramiform.corrections.records import find_record
+    from ramiform.images.volumes import data_file
 
     contents: list[Path | bytes | None] = [*contents_of(entry), find_record(contents_of(entry))]
     if entry.path is not None and entry.path.suffix.lower() in (".mhd", ".nhdr"):

@@ -8,14 +8,14 @@ from warnings import warn
 
 import polars as pl
 
-from ramiform.describe.catalogue import CATALOGUE, Per, find_measure
-from ramiform.describe.measures import branch_tables, check_step, measure_table
+from ramiform.describe.measures.catalogue import CATALOGUE, Per, find_measure
+from ramiform.describe.measures.morphometry import branch_tables, check_step, measure_table
 from ramiform.errors import InputError, UsageError
-from ramiform.io.cells import column, heading_key, name_key, stated, unified
-from ramiform.io.containers import identity
-from ramiform.io.sheets import read_sheet
 from ramiform.report.measure_files import save_measures, table_format
 from ramiform.runner import Runner
+from ramiform.sheets.cells import column, heading_key, name_key, stated, unified
+from ramiform.sheets.read import read_sheet
+from ramiform.sources.containers import identity
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.wording import listed
 from ramiform.workflows.sources import Source, open_source

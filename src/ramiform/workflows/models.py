@@ -13,12 +13,12 @@ from ramiform.classify.calibration import pool, softmax
 from ramiform.classify.learner import best_classes, first_seen
 from ramiform.classify.model import Model, is_model
 from ramiform.classify.novelty import lacks
-from ramiform.describe.profiles import Profile, profile_trees
-from ramiform.describe.vocabulary import METHODS, check_method
+from ramiform.describe.words.profiles import Profile, profile_trees
+from ramiform.describe.words.vocabulary import METHODS, check_method
 from ramiform.errors import InputError, UsageError
 from ramiform.evaluate.target import Task
-from ramiform.io.cells import name_key
 from ramiform.runner import Runner
+from ramiform.sheets.cells import name_key
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.tree.tree import Floats
 from ramiform.wording import counted, listed

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from ramiform.errors import InputError, UsageError
-from ramiform.io.cells import cell, choose_column
+from ramiform.library.layout import is_library
+from ramiform.library.snapshot import Snapshot
 from ramiform.runner import Runner
 from ramiform.search.filters import Where
 from ramiform.search.index import TreeIndex, check_request
 from ramiform.search.results import Hit, Result, Results
-from ramiform.search.store.layout import is_library
-from ramiform.search.store.snapshot import Snapshot
+from ramiform.sheets.cells import cell, choose_column
 from ramiform.tree.cohort import Case, Cohort, InputRecord
 from ramiform.workflows.sources import Source, open_source
 

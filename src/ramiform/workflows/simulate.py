@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ramiform.describe.ramification import pooled_r_matrix
+from ramiform.describe.paper.ramification import pooled_r_matrix
 from ramiform.errors import UsageError
-from ramiform.io.swc import write_swc
+from ramiform.formats.swc import write_swc
 from ramiform.report.tables import write_csv
 from ramiform.runner import Runner
 from ramiform.simulate.cohorts import paper_like_cohort

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from ramiform.errors import InputError, UsageError
-from ramiform.io.cells import unified
-from ramiform.io.cohorts import read_cohort
-from ramiform.io.units import unit_factor
+from ramiform.library.layout import is_library
 from ramiform.runner import Runner
-from ramiform.search.store.layout import is_library
+from ramiform.sheets.cells import unified
+from ramiform.sources.cohorts import read_cohort
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.tree.store import TreeStore
 from ramiform.tree.tree import Tree
+from ramiform.tree.units import unit_factor
 from ramiform.workflows.image_sources import list_inputs, read_input
 
 Source = str | PathLike[str] | Cohort | Tree | Sequence[str | PathLike[str]] | Sequence[Tree]
@@ -45,7 +45,7 @@ def open_source(
     cohorts = []
     for stored, paths in groupby(map(fspath, given), is_library):
         if stored:
-            from ramiform.workflows.library_source import read_library
+            from ramiform.library.source import read_library
 
             cohorts += [read_library(path, **options) for path in paths]
         else:

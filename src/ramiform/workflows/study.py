@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ramiform.describe.embedding import Embedding
 from ramiform.describe.size import log_sizes
+from ramiform.describe.words.embedding import Embedding
 from ramiform.errors import InputError, UsageError
 from ramiform.evaluate.confounds import file_properties, find_confounds
 from ramiform.evaluate.copies import content_order, find_copies, shape_keys
@@ -26,8 +26,8 @@ from ramiform.evaluate.permutation import agreement, p_value, relabellings
 from ramiform.evaluate.study import PaperResults, Protocol, Settings, Study
 from ramiform.evaluate.target import Task
 from ramiform.evaluate.validation import Validation, validate
-from ramiform.io.cells import name_key
 from ramiform.runner import Runner
+from ramiform.sheets.cells import name_key
 from ramiform.tree.cohort import Cohort
 from ramiform.tree.tree import Ints
 from ramiform.workflows import study_plan as plan

@@ -18,7 +18,7 @@ from ramiform.evaluate.methods import (
     method_names,
 )
 from ramiform.evaluate.target import mostly_numbers
-from ramiform.io.cells import column, parse_numbers, unified
+from ramiform.sheets.cells import column, parse_numbers, unified
 from ramiform.tree.cohort import Case
 from ramiform.tree.tree import Floats, Ints
 from ramiform.wording import counted, listed

@@ -13,21 +13,21 @@ from typing import Any
 import numpy as np
 
 from ramiform import __version__
+from ramiform.corrections.records import find_record
 from ramiform.errors import InputError, UsageError
-from ramiform.io.cells import find_column
-from ramiform.io.entries import Entry
-from ramiform.io.images.volumes import data_file
-from ramiform.io.images.write import MASK_SUFFIXES, mask_bytes
-from ramiform.io.listing import Listing
-from ramiform.io.swc import swc_text
+from ramiform.formats.swc import swc_text
+from ramiform.images.volumes import data_file
+from ramiform.images.write import MASK_SUFFIXES, mask_bytes
 from ramiform.report.overlay import draw_overlay
 from ramiform.report.review import review_page
 from ramiform.report.tables import write_csv
 from ramiform.runner import Runner
+from ramiform.sheets.cells import find_column
+from ramiform.sources.entries import Entry
+from ramiform.sources.listing import Listing
 from ramiform.trace.segment.learn import PixelClassifier
 from ramiform.tree.cohort import InputRecord
 from ramiform.wording import counted, listed
-from ramiform.workflows.corrections import find_record
 from ramiform.workflows.image_sources import contents_of, list_inputs, with_series
 from ramiform.workflows.trace.case import TracedImage, as_refusal, trace_entry
 from ramiform.workflows.trace.learning import learn_classifier, load_classifier

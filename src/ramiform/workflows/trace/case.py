@@ -16,17 +16,17 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from ramiform.corrections.records import find_record, read_correction, stale_record
 from ramiform.errors import InputError, RamiformError
-from ramiform.io.entries import Entry, Reading, reading_of, refusal
-from ramiform.io.images.image import Image
-from ramiform.io.images.masks import find_mask
-from ramiform.io.images.read import read_image
+from ramiform.images.image import Image
+from ramiform.images.masks import find_mask
+from ramiform.images.read import read_image
+from ramiform.sources.entries import Entry, Reading, reading_of, refusal
 from ramiform.trace.segment.tubes import Polarity, clearest_layer, segment_image
 from ramiform.trace.tracing import Tracing, trace_mask
 from ramiform.tree.assembly import Assembly
 from ramiform.tree.tree import Bools, Tree
 from ramiform.wording import counted
-from ramiform.workflows.corrections import find_record, read_correction, stale_record
 from ramiform.workflows.image_sources import contents_of
 from ramiform.workflows.trace.options import TraceOptions
 

@@ -3,15 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ramiform.content import read_bytes
 from ramiform.errors import InputError
-from ramiform.io.cells import cell
-from ramiform.io.containers import Folder
-from ramiform.io.content import read_bytes
-from ramiform.io.entries import Entry
-from ramiform.io.images.masks import find_mask
-from ramiform.io.images.read import read_image
-from ramiform.io.locating import Locator
+from ramiform.images.masks import find_mask
+from ramiform.images.read import read_image
 from ramiform.runner import Runner
+from ramiform.sheets.cells import cell
+from ramiform.sources.containers import Folder
+from ramiform.sources.entries import Entry
+from ramiform.sources.locating import Locator
 from ramiform.trace.segment.learn import Example, PixelClassifier, fit_classifier
 from ramiform.workflows.image_sources import list_inputs
 from ramiform.workflows.trace.case import DEFAULTS, one_layer, open_image

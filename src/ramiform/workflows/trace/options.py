@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ramiform.errors import InputError, UsageError
-from ramiform.io.cells import cell, parse_numbers
-from ramiform.io.images.image import Grid, known_unit
-from ramiform.io.units import unit_named
+from ramiform.images.image import Grid, known_unit
+from ramiform.sheets.cells import cell, parse_numbers
+from ramiform.tree.units import unit_named
 
 if TYPE_CHECKING:
     from ramiform.trace.segment.learn import PixelClassifier

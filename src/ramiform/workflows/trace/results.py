@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ramiform.errors import UsageError
-from ramiform.io.entries import Entry
-from ramiform.io.images.kinds import image_suffix
-from ramiform.io.images.write import MASK_SUFFIXES
+from ramiform.images.kinds import image_suffix
+from ramiform.images.write import MASK_SUFFIXES
+from ramiform.sources.entries import Entry
 from ramiform.workflows.image_sources import RECORDS
 
 VERSION = 1

@@ -1,0 +1,1 @@
+"""A person's corrections to a tree: the operations, their journal, and replaying it."""

@@ -1,0 +1,1 @@
+"""Morphometry per branch and per tree."""

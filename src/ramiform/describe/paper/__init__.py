@@ -1,0 +1,1 @@
+"""The source paper's descriptors: strings, their tf-idf weights and ramification matrices."""

@@ -1,0 +1,1 @@
+"""Branch words: conditions on branches, counted over a tree."""

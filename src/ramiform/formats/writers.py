@@ -1,0 +1,89 @@
+"""The formats that trees are written in, and names for the files."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from importlib import import_module
+from itertools import takewhile
+from pathlib import Path
+
+from ramiform.errors import UsageError
+from ramiform.formats.kinds import KNOWN_SUFFIXES, format_of, suffix_of
+from ramiform.tree.cohort import Case
+from ramiform.tree.tree import Tree
+
+# Format -> suffix. Each text format's module has ``<format>_text(tree)``.
+WRITTEN = {
+    "swc": ".swc",
+    "newick": ".nwk",
+    "graphml": ".graphml",
+    "vtp": ".vtp",
+    "parquet": ".parquet",
+}
+MAX_NAME_BYTES = 200
+
+
+def written_format(name: str) -> str:
+    """Return the format that a name such as "newick", ".nwk" or "a.nwk" stands for."""
+    kind = name.lower() if name.lower() in WRITTEN else format_of(f".{name}")
+    if kind not in WRITTEN or name.lower().endswith(".gz"):
+        raise UsageError(f"Trees cannot be written as {name!r}. Choose from {', '.join(WRITTEN)}.")
+    return kind
+
+
+def tree_bytes(tree: Tree, format: str) -> bytes:
+    """Return the content of a file in one of the text formats."""
+    text: str = getattr(import_module(f"ramiform.formats.{format}"), f"{format}_text")(tree)
+    return text.encode()
+
+
+def write_tree(tree: Tree, path: str | Path) -> None:
+    """Write a tree as SWC, Newick, GraphML, VTP or Parquet, going by the file's extension."""
+    path = Path(path)
+    if (kind := written_format(path.name)) == "parquet":
+        from ramiform.formats.parquet import write_parquet
+
+        write_parquet([tree], [Case(path.name)], path)
+    else:
+        path.write_bytes(tree_bytes(tree, kind))
+
+
+def output_names(cases: Sequence[Case], suffix: str) -> list[str]:
+    """Return a relative path for each case that mirrors its place among the inputs.
+
+    The paths stay inside their folder, and differ even where letter case is ignored.
+    """
+    places = [
+        re.split(r"[/\\]" if os.sep != "/" else "/", case.origin or case.file) for case in cases
+    ]
+    levels = zip(*(place[:-1] for place in places), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+
+    def name(case: Case, place: list[str], *, short: bool) -> str:
+        *folders, last = place[shared:]
+        if short:
+            ending = suffix_of(last, KNOWN_SUFFIXES) or Path(last).suffix
+            last = re.sub(rf"{re.escape(ending)}(\.gz)?$", "", last, flags=re.IGNORECASE)
+        number = "" if case.part is None else f"_{case.part}"
+        return "/".join([*map(_safe, folders), _safe(last) + number])
+
+    pairs = list(zip(cases, places, strict=True))
+    stems = [name(case, place, short=True) for case, place in pairs]
+    uses = Counter(stem.casefold() for stem in stems)
+    names: list[str] = []
+    taken: Counter[str] = Counter()
+    for stem, (case, place) in zip(stems, pairs, strict=True):
+        chosen = stem if uses[stem.casefold()] == 1 else name(case, place, short=False)
+        while taken[chosen.casefold()]:
+            taken[chosen.casefold()] += 1
+            chosen = f"{chosen}-{taken[chosen.casefold()]}"
+        taken[chosen.casefold()] += 1
+        names.append(chosen + suffix)
+    return names
+
+
+def _safe(step: str) -> str:
+    """Return a name that every system allows, and that is neither hidden nor a way upwards."""
+    step = re.sub(r'^[.~]|[\\<>:"|?*\x00-\x1f]', "_", step)
+    return step.encode(errors="replace")[:MAX_NAME_BYTES].decode(errors="ignore") or "_"

@@ -1,1 +1,0 @@
-"""Files to trees and trees to files."""

@@ -1,0 +1,1 @@
+"""Bytes to tables: CSV, TSV and Excel sheets, and what their cells mean."""

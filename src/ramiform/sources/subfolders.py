@@ -1,0 +1,83 @@
+"""Subfolders as columns, and so as classes or subjects."""
+
+from dataclasses import replace
+
+from ramiform.content import printable
+from ramiform.sheets.cells import need_column, spellings, stated
+from ramiform.sources.entries import Entry
+from ramiform.sources.rows import Table, merged_note
+from ramiform.wording import listed
+
+
+def is_level(column: str | None) -> bool:
+    return column is not None and column[:6].lower() == "folder" and column[6:].strip().isdigit()
+
+
+class Subfolders:
+    """The subfolders above each file, as the columns folder1, folder2 and so on."""
+
+    def __init__(
+        self, names: list[str], label: str | None, subject: str | None, table: Table | None
+    ) -> None:
+        folders = {tuple(name.split("/")[:-1]) for name in names}
+        # A folder that wraps all the others, as in most archives, is not a class.
+        self.skip = 0
+        while (
+            len({folder[: self.skip + 1] for folder in folders}) == 1
+            and max(map(len, folders)) > self.skip + 1
+        ):
+            self.skip += 1
+        depth = max(map(len, folders), default=0) - self.skip
+        self.levels = [f"folder{level}" for level in range(1, depth + 1)]
+        self.label = self._level(label)
+        self.subject = self._level(subject)
+        # Beside a sheet, a lone folder such as "swc" only holds the files.
+        lone = len({folder[: self.skip + 1] for folder in folders}) == 1
+        if label is None and self.levels and not (table and (table.label_column or lone)):
+            self.label = self.levels[0]
+        self.columns = {
+            "/".join(folder): dict(
+                zip(self.levels, map(printable, folder[self.skip :]), strict=False)
+            )
+            for folder in folders
+        }
+        self.spelling = {
+            level: spellings(stated(columns.get(level)) for columns in self.columns.values())
+            for level in self.levels
+        }
+        self.has_sheet = table is not None
+        self.declined = label == subject == "none"
+
+    def _level(self, wanted: str | None) -> str | None:
+        # Any other name is for a sheet; `read_cohort` checks that some source had it.
+        return need_column(self.levels, wanted) if wanted and is_level(wanted) else None
+
+    def notes(self, source: str) -> list[str]:
+        if (self.has_sheet or self.declined) and not (self.label or self.subject):
+            return []
+        labels = f"labels from the subfolders ({self.label})" if self.label else "no labels"
+        subjects = (
+            f"subjects from the subfolders ({self.subject})" if self.subject else "no subjects"
+        )
+        said = [labels] * bool(self.label or not self.has_sheet)
+        said += [subjects] * bool(self.subject or not self.has_sheet)
+        unused = [level for level in self.levels if level not in (self.label, self.subject)]
+        hint = ""
+        if unused and not self.has_sheet:
+            level = unused[0]
+            names = listed(sorted(set(filter(None, self.spelling[level].values()))), limit=3)
+            hint = f" The level {level} ({names}) is ignored; --label or --subject can name it."
+        merged = merged_note("label", self.spelling[self.label]) if self.label else []
+        return [f"{source}: {'; '.join(said)}.{hint}", *merged]
+
+    def on(self, name: str, entry: Entry) -> Entry:
+        """Return the entry of the file ``name``, with what its subfolders say."""
+        columns = self.columns[name.rpartition("/")[0]]
+        if not columns:
+            return entry
+        label, subject = (
+            self.spelling[level][stated(columns.get(level))] if level else given
+            for level, given in ((self.label, entry.label), (self.subject, entry.subject))
+        )
+        columns = {**columns, **entry.columns} if entry.columns else columns
+        return replace(entry, label=label, subject=subject, columns=columns)

@@ -1,0 +1,1 @@
+"""From a centreline to a rooted tree: which junctions are forks, and which are crossings."""

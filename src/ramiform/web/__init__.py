@@ -1,1 +1,0 @@
-"""The workbench: a local web page."""

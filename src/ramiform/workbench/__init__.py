@@ -1,0 +1,1 @@
+"""The local web page: one folder, from images to a report."""

@@ -1,0 +1,339 @@
+"""One served folder: its cases and the state of each."""
+
+import hashlib
+import re
+import shutil
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from time import sleep
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ramiform.corrections.records import EDITS, RESULTS, Records
+from ramiform.errors import InputError, RamiformError, UsageError
+from ramiform.runner import Runner
+from ramiform.sheets.cells import USUAL, candidates
+from ramiform.sources.entries import Entry
+from ramiform.tree.cohort import Case
+from ramiform.workbench.facts import Facts, RecordFacts, SourceFacts, reason
+from ramiform.workbench.listing import Scan, is_inside, list_cases, scan_folder
+from ramiform.workbench.settings import Settings
+
+FIELDS = (
+    "id",
+    "name",
+    "kind",
+    "state",
+    "label",
+    "subject",
+    "confidence",
+    "tips",
+    "why",
+    "revision",
+)
+SURVEY_DELAY = 1.0  # seconds for which the page has the processor to itself, to show the cohort
+DRAFT = ".draft-"  # begins the name of what is still being written among the results
+NOT_COVARIATES = re.compile(r"file$|(root|spacing|mask)(_|$)|fold\d|trace_", re.IGNORECASE)
+NO_RECORD = RecordFacts(0)
+
+
+class ConflictError(RamiformError):
+    """Another tab got there first. Nothing was changed."""
+
+
+class MissingError(RamiformError):
+    """There is no such case, study or model."""
+
+
+class BlindError(RamiformError):
+    """This would show labels or file names, and blind mode is on."""
+
+
+@dataclass(eq=False)
+class Item:
+    """A case: an image, or one tree of a file. ``source`` is None until the file has been read.
+
+    trouble: why automatic tracing failed, or why the record cannot be found.
+    """
+
+    id: str
+    entry: Entry
+    stamp: str
+    part: int | None = None
+    source: SourceFacts | None = None
+    record: Path | None = None
+    progress: RecordFacts = NO_RECORD
+    trouble: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.entry.file if self.part is None else f"{self.entry.file}#{self.part}"
+
+    @property
+    def kind(self) -> str:
+        return "tree" if self.entry.format else "image"
+
+    @property
+    def digest(self) -> str:
+        digest = self.source.digest if self.source else ""
+        return digest if self.part is None else f"{digest}-{self.part}"
+
+    @property
+    def why(self) -> str | None:
+        """Why the case is refused, if it is."""
+        trouble = None if self.progress.state else self.trouble
+        return (self.source and self.source.why) or self.progress.why or trouble
+
+    @property
+    def state(self) -> str:
+        if self.why:
+            return "refused"
+        return self.progress.state or ("imported" if self.entry.format else "untraced")
+
+    def has_changed(self) -> bool:
+        """Tell whether the file, or the first of them, is no longer the one that was listed."""
+        first = (self.entry.parts or [self.entry])[0]
+        return first.error is None and first.stamp() != self.stamp.partition(" ")[0]
+
+    @property
+    def revision(self) -> str:
+        """Changes whenever the tree or its source does."""
+        return f"{self.digest[:8]}.{self.progress.revision}"
+
+
+class Workbench:
+    """A folder's cases. Its own files are never changed: all writing goes to ``results``."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).resolve()
+        if self.folder.exists() and not self.folder.is_dir():
+            raise UsageError(f"{folder} is not a folder. Give the folder that holds the files.")
+        self.results = self.folder / RESULTS
+        self._claim()
+        try:
+            self.settings = Settings(self.path("workbench.json"))
+        except InputError:
+            self._claimed.release()
+            raise
+        self.facts = Facts(self.path(".cache/facts.json"))
+        self.records = Records(self.results)
+        self.lock = threading.RLock()
+        self.version = 0  # rises with every change that the cohort shows
+        self.scan = Scan({}, frozenset(), ())
+        self.items: dict[str, Item] = {}
+        self.notes: list[str] = []
+        self._unread: list[Item] = []
+        self._surveyor: threading.Thread | None = None
+
+    def _claim(self) -> None:
+        try:
+            self.results.mkdir(parents=True, exist_ok=True)
+            self.path(EDITS)
+            self._claimed = FileLock(self.path(".lock"), thread_local=False)
+            self._claimed.acquire(timeout=0)
+            for left in self.results.glob(f"{DRAFT}*"):  # by a run that was killed
+                shutil.rmtree(left) if left.is_dir() and not left.is_symlink() else left.unlink()
+        except Timeout:
+            raise UsageError(
+                f"Another workbench is serving {self.folder}. Use its page, or stop it first."
+            ) from None
+        except OSError as error:
+            raise UsageError(
+                f"Edits cannot be saved in {self.results}: {error.strerror}. "
+                "Copy the files to a folder that you can write to."
+            ) from None
+
+    def close(self) -> None:
+        self._unread = []
+        self.facts.save()
+        self._claimed.release()
+
+    def path(self, name: str | Path) -> Path:
+        """Return a path among the results, unless a link would take it out of the folder."""
+        if not is_inside(self.folder, self.results / name):
+            raise InputError(f"a link in {RESULTS} leads out of the folder", "remove the link")
+        return self.results / name
+
+    def rescan(self) -> None:
+        """Take in new, changed and removed files. They are read in the background."""
+        with self.lock:
+            scan = scan_folder(self.folder)
+            if scan == self.scan:
+                return
+            entries, self.notes = list_cases(self.folder, scan)
+            before, self.scan, items = self.items, scan, {}
+            for entry in entries:
+                stamp = " ".join(scan.stamps[part.file] for part in entry.parts or [entry])
+                known = self.facts.sources.get(entry.file)
+                for item in self._items_of(entry, stamp, known, before):
+                    items[item.id] = item
+            self.items, self.version = items, self.version + 1
+            self._unread = [item for item in reversed(items.values()) if item.source is None]
+            if self._unread and self._surveyor is None:
+                self._surveyor = threading.Thread(target=self._survey, daemon=True)
+                self._surveyor.start()
+
+    def item(self, case_id: str) -> Item:
+        """Return a case, reading its file now if that is still to do."""
+        item = self.items.get(case_id)
+        if item is not None and item.has_changed():
+            self.rescan()
+        while (item := self.items.get(case_id)) is not None and item.source is None:
+            self._read(item)
+        if item is None:
+            raise MissingError("This case is no longer in the folder.")
+        return item
+
+    def read_all(self, runner: Runner | None = None) -> list[Item]:
+        """Return every case, once all files have been read."""
+        self.rescan()
+        while True:
+            items = list(self.items.values())
+            if not (unread := [item for item in items if item.source is None]):
+                return items
+            for item in (runner or Runner()).track(unread, "Reading"):
+                self._read(item)
+
+    def case(self, item: Item) -> Case:
+        """Return the case with its label and subject: the user's word, else the folder's."""
+        entry, said = item.entry, self.settings.cases.get(item.name, {})
+        return Case(
+            entry.file, item.part, str(self.folder / entry.file), entry.format or "image",
+            said.get("label", entry.label), said.get("subject", entry.subject),
+            {**entry.columns, **said.get("columns", {})},
+        )  # fmt: skip
+
+    def row(self, item: Item) -> tuple[Any, ...]:
+        """Return the values of ``FIELDS``: all that the page ever learns of who a case is."""
+        said, progress, why = self.settings.cases.get(item.name, {}), item.progress, item.why
+        name = item.name
+        label, subject = (
+            said.get("label", item.entry.label),
+            said.get("subject", item.entry.subject),
+        )
+        if self.settings.blind:
+            name, label, subject = f"Case {item.id[:6].upper()}", None, None
+            why = why and self.blinded(why, item)
+        tips = progress.tips
+        if tips is None and item.source and item.source.tips:
+            tips = item.source.tips[(item.part or 1) - 1]
+        return (
+            item.id, name, item.kind, item.state, label, subject,
+            progress.confidence, tips, why, item.revision,
+        )  # fmt: skip
+
+    def cohort(self) -> dict[str, Any]:
+        """Describe every case. In blind mode even their order is free of their names."""
+        with self.lock:
+            blind = self.settings.blind
+            items = (
+                sorted(self.items.values(), key=lambda i: i.id) if blind else self.items.values()
+            )
+            headings: dict[str, None] = {}
+            for item in () if blind else items:
+                headings |= dict.fromkeys(item.entry.columns)
+                headings |= dict.fromkeys(self.settings.cases.get(item.name, {}).get("columns", ()))
+            return {
+                "folder": "" if blind else self.folder.name,
+                "blind": blind,
+                "notes": [] if blind else self.notes,
+                "unread": sum(item.source is None for item in items),
+                "columns": [name for name in headings if _is_covariate(name)],
+                "fields": FIELDS,
+                "rows": [self.row(item) for item in items],
+            }
+
+    def change(
+        self, cases: Mapping[str, Mapping[str, Any]] | None = None, blind: bool | None = None
+    ) -> None:
+        with self.lock:
+            self.settings.change(cases, blind)
+            self.version += 1
+
+    def report(self, item: Item, progress: RecordFacts, trouble: str | None = None) -> None:
+        """Note what has become of a case's tree."""
+        with self.lock:
+            item.progress, item.trouble = progress, trouble
+            if item.record is not None and progress.size:
+                self.facts.records[item.record.name] = progress
+            self.version += 1
+
+    def require_sight(self) -> None:
+        if self.settings.blind:
+            raise BlindError("This would show labels or file names. Switch blind mode off first.")
+
+    def blinded(self, text: str, item: Item) -> str:
+        """Return a message without the case's names or anything quoted from its file."""
+        if not self.settings.blind:
+            return text
+        path = PurePosixPath(item.entry.file)
+        names = [str(self.folder), *(p.file for p in item.entry.parts), *path.parts, path.stem]
+        hidden = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+        return re.sub(rf"(?<!\w)('[^']*'|{hidden})(?!\w)", "…", text)
+
+    def _items_of(
+        self, entry: Entry, stamp: str, source: SourceFacts | None, before: Mapping[str, Item]
+    ) -> Iterable[Item]:
+        source = source if source and source.stamp == stamp else None
+        for part in range(1, len(source.tips) + 1) if source and source.tips[1:] else [None]:
+            # The first tree of a file keeps the number that the file had before it was read.
+            name = entry.file if part in (None, 1) else f"{entry.file}#{part}\0"
+            salted = (self.settings.salt + name).encode(errors="surrogatepass")
+            case_id = hashlib.sha256(salted).hexdigest()[:16]
+            item = before.get(case_id)
+            if item is None or item.source is None or item.source.stamp != stamp:
+                item = Item(case_id, entry, stamp, part, source)
+                self._find_record(item)
+            item.entry = entry
+            yield item
+
+    def _find_record(self, item: Item) -> None:
+        if item.source is None or not self.records:
+            return
+        try:
+            files = [part.file for part in item.entry.parts or [item.entry]]
+            item.record = self.records.find(item.digest, files)
+            if item.record is not None:
+                item.progress = self.facts.of_record(self.path(item.record))
+        except InputError as error:
+            item.progress = RecordFacts(0, "refused", why=reason(error))
+
+    def _read(self, item: Item) -> None:
+        if self.items.get(item.id) is not item:
+            return
+        source = self.facts.of_source(item.entry, self.folder, item.stamp)
+        with self.lock:
+            if self.items.get(item.id) is item:
+                read = {one.id: one for one in self._items_of(item.entry, item.stamp, source, {})}
+                if len(read) == 1:
+                    self.items[item.id] = read[item.id]
+                else:  # others may be going through the old dictionary
+                    self.items = dict(sorted((self.items | read).items(), key=_by_name))
+                self.version += 1
+
+    def _survey(self) -> None:
+        sleep(SURVEY_DELAY if len(self._unread) > 200 else 0)
+        try:
+            while True:
+                with self.lock:
+                    if not self._unread:
+                        self._surveyor = None
+                        break
+                    item = self._unread.pop()
+                self._read(item)
+        except BaseException:
+            self._surveyor = None
+            raise
+        self.facts.save()
+
+
+def _is_covariate(heading: str) -> bool:
+    has_role = any(candidates([heading], role) for role in USUAL)
+    return not (has_role or NOT_COVARIATES.match(heading))
+
+
+def _by_name(pair: tuple[str, Item]) -> tuple[str, int]:
+    return pair[1].entry.file, pair[1].part or 0

@@ -1,0 +1,87 @@
+"""Requests about one case: its pictures, its tree and its edits."""
+
+from typing import Annotated, Literal
+from urllib.parse import quote
+
+from fastapi import APIRouter, Depends, Request, Response
+from pydantic import BaseModel, Field
+
+from ramiform.formats.writers import WRITTEN, output_names, tree_bytes
+from ramiform.workbench import trees, views
+from ramiform.workbench.bench import Item, Workbench
+from ramiform.workbench.editor import Editors
+from ramiform.workbench.routes.replies import packed, plain
+
+Number = Annotated[float, Field(ge=-1e15, le=1e15)]
+Pixels = Annotated[float, Field(ge=0, le=1e4)]
+Tool = Literal[
+    "root", "flip", "start", "snap", "draw", "prune", "move", "reattach", "reroot",
+    "undo", "redo", "check",
+]  # fmt: skip
+
+
+class Edit(BaseModel):
+    revision: str
+    tool: Tool
+    at: Annotated[list[Number], Field(min_length=2, max_length=3)] | None = None
+    path: Annotated[list[tuple[Number, Number, Literal[0]]], Field(max_length=50_000)] | None = None
+    point: int | None = None
+    onto: int | None = None
+    radius: Pixels | None = None
+    reach: Pixels | None = None
+
+
+class Preparation(BaseModel):
+    snap: bool
+
+
+def find_case(request: Request, case_id: str) -> Item:
+    item: Item = request.app.state.bench.item(case_id)
+    request.state.item = item  # so that blind mode can take its names out of any error
+    return item
+
+
+Case = Annotated[Item, Depends(find_case)]
+
+
+def case_routes(bench: Workbench, editors: Editors) -> APIRouter:
+    router = APIRouter(prefix="/cases/{case_id}")
+
+    @router.get("")
+    def show(item: Case) -> Response:
+        editor = editors.of(item)
+        with editor.lock:
+            return packed(views.case_view(editor))
+
+    @router.post("/edit")
+    def edit(item: Case, wish: Edit) -> Response:
+        editor = editors.of(item)
+        with editor.lock:
+            action = wish.model_dump(exclude_none=True, exclude={"revision"})
+            message = editor.edit(action, wish.revision)
+            return packed(views.case_view(editor) | {"message": message})
+
+    @router.post("/prepare")
+    def prepare(item: Case, wish: Preparation) -> Response:
+        editors.of(item).prepare(wish.snap)
+        return plain({})
+
+    @router.get("/backdrop")
+    def backdrop(item: Case) -> Response:
+        return packed(views.backdrop(editors.of(item).image, bench.settings.blind))
+
+    @router.get("/thumbnail")
+    def thumbnail(item: Case) -> Response:
+        data, kind = views.thumbnail(bench, item)
+        return Response(data, media_type=kind)
+
+    @router.get("/tree")
+    def tree(item: Case) -> Response:
+        bench.require_sight()
+        placed = trees.placed_tree(bench, item)
+        kind = "newick" if placed.xyz is None else "swc"
+        name = quote(output_names([bench.case(item)], WRITTEN[kind])[0], safe="")
+        headers = {"content-disposition": f"attachment; filename*=UTF-8''{name}"}
+        return Response(tree_bytes(placed, kind), headers=headers, media_type="text/plain")
+
+    return router

@@ -1,1 +1,0 @@
-"""The use cases behind the local page: one folder, from images to a report."""

@@ -1,0 +1,142 @@
+"""Corrections to trees, their patches, and the snapping of paths."""
+
+import heapq
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from ramiform import read_tree, write_tree
+from ramiform.corrections import operations as edits
+from ramiform.corrections.carry import carrier
+from ramiform.corrections.journal import pack, unpack
+from ramiform.corrections.patch import apply_patch, make_patch
+from ramiform.errors import InputError
+from ramiform.trace import snap
+from ramiform.tree.tree import POINT_ARRAYS, Tree
+from tests.shapes import random_tree
+from tests.workbench.cases import save_xray, string_of, tips_of
+
+
+def ancestors(tree, point):
+    return [] if point < 0 else [point, *ancestors(tree, tree.parent[point])]
+
+
+def links(tree):
+    return {(tuple(tree.xyz[i]), tuple(tree.xyz[tree.parent[i]])) for i in range(1, tree.n_points)}
+
+
+def test_each_correction_changes_the_links_as_defined(rng):
+    for _ in range(30):
+        tree = random_tree(rng, 25)
+        point, onto = rng.integers(1, 25), rng.integers(25)
+        at = [tuple(place) for place in tree.xyz]
+        gone = {at[i] for i in range(25) if point in ancestors(tree, i)}
+        assert links(edits.prune(tree, point)) == {e for e in links(tree) if e[0] not in gone}
+
+        turned = edits.reroot(tree, point)
+        assert tuple(turned.xyz[0]) == at[point]
+        assert set(map(frozenset, links(turned))) == set(map(frozenset, links(tree)))
+
+        if at[onto] in gone:
+            with pytest.raises(InputError, match="its own descendants"):
+                edits.reattach(tree, point, onto)
+        else:
+            kept = links(tree) - {(at[point], at[tree.parent[point]])}
+            assert links(edits.reattach(tree, point, onto)) == kept | {(at[point], at[onto])}
+
+
+def test_a_stated_length_stays_with_its_edge():
+    turned = edits.reroot(Tree([-1, 0, 1, 1], length=[0, 1, 2, 3]), 3)
+    assert turned.parent.tolist() == [-1, 0, 1, 1]
+    assert turned.length.tolist() == [0, 3, 1, 2]
+
+
+def test_a_new_root_survives_saving_a_tree_that_had_a_soma(tmp_path):
+    tree = Tree([-1, 0, 1, 1], [[0, 0], [1, 0], [2, 1], [2, -1]], kind=[1, 3, 3, 3])
+    write_tree(edits.reroot(tree, 3), tmp_path / "a.swc")
+    assert read_tree(tmp_path / "a.swc").xyz[0].tolist() == [2, -1, 0]
+
+
+def test_a_moved_point_pulls_only_the_cable_near_it():
+    line = Tree(np.arange(100) - 1, np.column_stack([np.arange(100), np.zeros(100)]))
+    lift = edits.move(line, 50, np.array([50.0, 4, 0])).xyz[:, 1]
+    assert lift[50] == 4
+    assert not lift[:39].any() and not lift[62:].any()
+    assert np.abs(np.diff(lift)).max() < 0.6
+
+
+def test_a_patch_rebuilds_any_tree_bit_for_bit(rng):
+    old = random_tree(rng, 3000, reach=1)
+    grown = edits.extend(old, 7, rng.random((5, 3)), np.full(5, np.nan))
+    bare = Tree(np.arange(9) - 1)
+    trees = [None, old, grown, edits.reroot(grown, 99), edits.prune(old, 9), bare, bare, old]
+    for before, after in product(trees, trees[1:]):
+        rebuilt = apply_patch(before, unpack(pack(make_patch(before, after))), None)
+        for name in ["parent", *POINT_ARRAYS]:
+            np.testing.assert_array_equal(getattr(rebuilt, name), getattr(after, name))
+    assert len(str(pack(make_patch(grown, edits.prune(grown, 2900))))) < 1000
+
+
+def test_corrections_are_carried_to_another_tracing_by_place():
+    xy = [(0, 0), (10, 0), (20, 10), (30, 20), (20, -10), (30, -20)]
+    tree = Tree([-1, 0, 1, 2, 1, 4], xy, np.ones(6))
+    renumbered = Tree([-1, 0, 1, 2, 1, 4], [xy[i] for i in (0, 1, 4, 5, 2, 3)], np.ones(6))
+    made = [
+        ({"tool": "prune", "point": 2}, edits.prune(tree, 2)),
+        ({"tool": "move", "point": 3}, edits.move(tree, 3, np.array([31.0, 20, 0]))),
+        ({"tool": "reattach", "point": 3, "onto": 5}, edits.reattach(tree, 3, 5)),
+        ({"tool": "reroot", "point": 5}, edits.reroot(tree, 5)),
+        ({"tool": "draw", "point": 3}, edits.extend(tree, 3, np.array([[40.0, 9, 0]]), [1])),
+    ]
+    for action, after in made:
+        assert links(carrier(action, tree, after)(renumbered)) == links(after)
+    # Where the rest now hangs from what was deleted, none of the rest goes with it.
+    assert carrier(made[0][0], tree, made[0][1])(edits.reroot(tree, 3)).n_points == 6
+
+
+def test_the_search_finds_the_cheapest_path(rng):
+    steps = np.array([1, -1, 14, -14, 15, 13, -13, -15])
+    for _ in range(20):
+        cost = np.pad(rng.choice([1, 5, 8, 250], (10, 12)).astype(np.uint8), 1).ravel()
+        start, end = rng.choice(np.flatnonzero(cost), 2, replace=False).tolist()
+        weight = dict(zip(steps.tolist(), [5] * 4 + [7] * 4, strict=True))
+        best, heap = {}, [(0, start)]
+        while end not in best:
+            total, at = heapq.heappop(heap)
+            if at not in best and cost[at]:
+                best[at] = total
+                for step, length in weight.items():
+                    heapq.heappush(heap, (total + length * int(cost[at + step]), at + step))
+        queue, heads = np.empty((2, 999), np.int32), np.full(snap.BUCKETS, -1, np.int32)
+        goal = np.arange(len(cost)) == end
+        n = snap._search(cost, goal, start, steps, np.zeros_like(cost), heads, queue)
+        path = queue[0, :n].tolist()
+        assert (path[0], path[-1]) == (end, start)
+        assert sum(weight[a - b] * int(cost[a]) for a, b in pairwise(path)) == best[end]
+
+
+def test_radii_are_distances_to_the_background(rng):
+    mask = np.pad(ndimage.gaussian_filter(rng.standard_normal((40, 50)), 4) > 0, 1)
+    places = np.argwhere(np.ones_like(mask))[:, ::-1].astype(float)
+    expected = np.where(mask, ndimage.distance_transform_edt(mask) - 0.5, np.nan)
+    np.testing.assert_allclose(snap.Snapper(None, mask).radii(places), expected.ravel())
+
+
+@pytest.mark.parametrize("segmented", [1, 0.5, 0])
+@pytest.mark.parametrize("dark", [False, True])
+def test_clicked_tips_give_the_true_tree_even_where_segmentation_failed(tmp_path, segmented, dark):
+    phantom = save_xray(tmp_path / "x.png", seed=1)
+    mask = phantom.mask.copy()
+    mask[:, int(segmented * mask.shape[1]) :] = False
+    snapper = snap.Snapper(255 - phantom.image if dark else phantom.image, mask)
+    tree = Tree([-1], [snapper.onto_duct(np.array(phantom.root), 3)])
+    for tip in tips_of(phantom.tree):
+        point, path = snapper.path(tree, snapper.onto_duct(tip + 1, 3))
+        tree = edits.extend(tree, point, path, snapper.radii(path))
+    assert string_of(tree) == string_of(phantom.tree)
+    true_length = phantom.tree.edge_lengths().sum()
+    assert tree.edge_lengths().sum() == pytest.approx(true_length, rel=0.05)
+    with pytest.raises(InputError, match="draw the branch freely"):
+        snapper.path(tree, np.array([2.0, 2.0]))
