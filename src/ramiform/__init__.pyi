@@ -53,6 +53,7 @@ from .tree.canonical import canonical_form as canonical_form
 from .tree.canonical import canonical_forms as canonical_forms
 from .tree.cohort import Case as Case
 from .tree.cohort import Cohort as Cohort
+from .tree.cuts import Cut as Cut
 from .tree.drawing import draw_tree as draw_tree
 from .tree.forest import Forest as Forest
 from .tree.tree import Tree as Tree

@@ -14,13 +14,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from ramiform.describe.methods import SEARCH_METHODS
 from ramiform.describe.words import vocabulary
 from ramiform.errors import InputError, UsageError
 from ramiform.formats.swc import write_swc
 from ramiform.library import upkeep, vocabularies
 from ramiform.search import words
 from ramiform.search.index import TreeIndex
-from ramiform.search.methods import METHODS
 from ramiform.simulate.growth import grow_tree
 from ramiform.simulate.phantoms import render_mask
 from ramiform.tree.cohort import Cohort
@@ -131,7 +131,7 @@ def test_scores_equal_a_rebuild_as_the_library_changes(tmp_path, rng, monkeypatc
     assert len(manifest.parts) > 2 and any(part.dead for part in manifest.parts)
     assert len(manifest.packs) < 10
     rebuilt = TreeIndex(library.cohort())
-    for method in METHODS:
+    for method in SEARCH_METHODS:
         expected = rebuilt.search(queries, 8, method=method)
         assert list(library.search(queries, 8, method=method)) == expected
     assert library.check().faults == []

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from ramiform.describe.cosine import cosine_similarity
+from ramiform.describe.methods import SEARCH_METHODS, WORD_METHODS
 from ramiform.describe.paper.ramification import r_vector
 from ramiform.describe.paper.strings import encode_strings
 from ramiform.describe.paper.tfidf import Documents
@@ -12,7 +13,6 @@ from ramiform.describe.words.embedding import Embedding
 from ramiform.errors import InputError, UsageError
 from ramiform.search.graph import top_products
 from ramiform.search.index import TreeIndex
-from ramiform.search.methods import METHODS, WORD_METHODS
 from ramiform.search.packed import MOST_BITS, PackedStrings
 from ramiform.tree.canonical import canonical_forms
 from ramiform.tree.cohort import Case, Cohort
@@ -61,7 +61,7 @@ def words_alone(monkeypatch):
     monkeypatch.setattr("ramiform.search.retracings.RECHECKED", 0)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", SEARCH_METHODS)
 def test_scores_are_those_of_the_definition(rng, method, words_alone):
     trees, queries = mixed_trees(rng, 120), mixed_trees(rng, 30)
     if method == "size":  # a single point has no logarithm
@@ -96,7 +96,7 @@ def test_strings_longer_than_the_bits_stay_exact(rng):
     assert np.array_equal(PackedStrings.of(forms).forms().parent, forms.parent)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", SEARCH_METHODS)
 def test_order_and_names_of_files_and_rows_change_nothing(rng, method):
     trees = [shapes.with_geometry(rng, binary_tree(rng, 4).parent) for _ in range(40)]
     order = rng.permutation(40)

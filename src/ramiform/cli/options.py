@@ -15,6 +15,18 @@ Subject = Annotated[
     str | None,
     Option(metavar="COLUMN", help="The sheet's column of subjects; 'none' for independent trees."),
 ]
+Compartment = Annotated[
+    str | None,
+    Option(metavar="axon|dendrites|basal|apical", help="Use only this part of each neuron."),
+]
+CutRules = Annotated[
+    list[str] | None,
+    Option(
+        "--cut",
+        metavar="RULE",
+        help="Cut all trees alike: radius=R, length=L (of side branches) or generation=G.",
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, metavar="N", help="The seed of random choices.")]
 Jobs = Annotated[

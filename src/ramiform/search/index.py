@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from ramiform.describe.methods import LENGTH_METHODS, SEARCH_METHODS, WORD_METHODS
 from ramiform.errors import InputError, UsageError
 from ramiform.runner import Runner
 from ramiform.search.best import NO_KEYS, NO_MASK, Best, Candidates
 from ramiform.search.filters import Condition, Where, select, with_roles
 from ramiform.search.holdings import Holdings, InMemory, signatures_of, usual_method
-from ramiform.search.methods import METHODS, WORD_METHODS, Scorer, plain_scorer
+from ramiform.search.methods import Scorer, plain_scorer
 from ramiform.search.results import Hit, Result
 from ramiform.search.retracings import RECHECKED, raise_retracings
 from ramiform.search.signatures import LABEL, SUBJECT, TEXT, UNITS, Signatures
@@ -28,7 +29,6 @@ from ramiform.tree.tree import Bools, Floats, Ints, Tree
 from ramiform.wording import counted
 
 Queries = Cohort | Tree | Iterable[Tree]
-MEASURING = ("shape", "auto", "size")  # the methods that see lengths
 GRAPH_HITS = 1 << 16  # held at once while a graph is made
 
 
@@ -66,7 +66,7 @@ class TreeIndex:
     ) -> list[Result]:
         """Return the ``k`` trees most like each query, never from the query's own file.
 
-        method: one of ``METHODS``; by default shape, or topology where shapes cannot be compared.
+        method: as for the command; by default shape, or topology where shapes cannot be compared.
         where: conditions that hits must meet, such as "label=control" or "age>=40".
         other_subjects: pass over the trees of each query's subject.
         exact: score every branch-word vector, even in a large library.
@@ -169,7 +169,7 @@ class TreeIndex:
         for i, unit, rows in self.runner.track(spans, "Linking neighbours"):
             part = self._parts[i]
             keys = part["tie"][rows], selves[i][rows], 0 if subjects is None else subjects[i][rows]
-            allowed = self._in_unit(unit, masks) if method in MEASURING else masks
+            allowed = self._in_unit(unit, masks) if method in LENGTH_METHODS else masks
             described = scorer.describe_members(i, rows)
             places, scores = quiet.rank(scorer, described, keys, k, allowed, selves, floor)
             own = np.repeat(self.holdings.places(part["id"][rows]), places.shape[1])
@@ -293,7 +293,7 @@ class TreeIndex:
             method = "shape" if placed and 2 * fitting[:, 1].sum() >= len(self) else "topology"
             if method == "topology" and placed and others:
                 return method, masks, [f"Searched by topology, because {clash}."]
-        if method not in MEASURING:
+        if method not in LENGTH_METHODS:
             return method, masks, []
         if others == len(self):
             raise InputError(clash, "calibrate the images in pixels, or use --method topology")
@@ -324,8 +324,8 @@ def check_request(k: int, method: str | None, where: Where) -> None:
     """Refuse what is wrong whatever the trees are."""
     if k < 1:
         raise UsageError("The number of hits must be at least 1.")
-    if method is not None and method not in METHODS:
-        raise UsageError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
+    if method is not None and method not in SEARCH_METHODS:
+        raise UsageError(f"Unknown method {method!r}. Choose from {', '.join(SEARCH_METHODS)}.")
     Condition.all_of(where)
 
 

@@ -21,8 +21,6 @@ from ramiform.tree.ragged import Ragged
 from ramiform.tree.tree import Floats, Ints, Tree
 from ramiform.tree.units import unit_factor
 
-WORD_METHODS = ("shape", "topology", "auto")
-METHODS = (*WORD_METHODS, "prufer", "prufer-position", "dfse", "dfse-position", "rmatrix", "size")
 QUERY_STEP = 32
 BLOCK_ROWS = 1 << 15
 BLOCK_NODES = 1 << 20

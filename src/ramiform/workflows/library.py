@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ramiform.describe.methods import WORD_METHODS
 from ramiform.errors import InputError, UsageError
 from ramiform.formats.kinds import suffix_of
 from ramiform.library.catalogue import VERSION, StoredFile
@@ -21,7 +22,6 @@ from ramiform.library.writer import Writer, writing
 from ramiform.runner import Runner
 from ramiform.search.filters import Where, select
 from ramiform.search.index import TreeIndex
-from ramiform.search.methods import WORD_METHODS
 from ramiform.search.results import Results
 from ramiform.search.signatures import COLUMN, LABEL, SUBJECT, TEXT
 from ramiform.sheets.read import SHEET_SUFFIXES

@@ -77,7 +77,7 @@ def search_trees(
 ) -> Results:
     """Return the ``k`` trees of ``source`` most like each query, never from its own file.
 
-    method: one of ``METHODS``; by default shape, or topology where there are no coordinates.
+    method: as for the command; by default shape, or topology where there are no coordinates.
     where: conditions that hits must meet, such as "label=control" or "age>=40".
     other_subjects: pass over the trees of each query's subject.
     exact: score every branch-word vector, even in a large library.
