@@ -14,6 +14,14 @@ def rng():
     return np.random.default_rng(0)
 
 
+@pytest.fixture(autouse=True)
+def user_cache(tmp_path_factory, monkeypatch):
+    """Keep the records of written tables out of the real user's cache."""
+    folder = tmp_path_factory.getbasetemp() / "cache"
+    monkeypatch.setattr("ramiform.files.user_cache_path", lambda *_, **__: folder)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public data, which is not part of the project."""

@@ -21,6 +21,7 @@ from .describe.paper.vectors import StringVectors as StringVectors
 from .describe.words.profiles import profile_trees as profile_trees
 from .describe.words.transformer import BranchWords as BranchWords
 from .errors import InputError as InputError
+from .errors import OutputError as OutputError
 from .errors import RamiformError as RamiformError
 from .errors import UsageError as UsageError
 from .evaluate.explain import explain as explain

@@ -9,6 +9,19 @@ class UsageError(RamiformError, ValueError):
     """An option or argument is wrong or ambiguous. The command exits with status 2."""
 
 
+class OutputError(RamiformError, OSError):
+    """Results could not be written, and the earlier ones are whole. The exit status is 1."""
+
+    def __init__(self, path: str, cause: str, remedy: str = "") -> None:
+        super().__init__()
+        self.args = (path, cause, remedy)
+        self.strerror = cause
+
+    def __str__(self) -> str:
+        path, cause, remedy = self.args
+        return f"Could not write to {path}: {cause}. What was there is unchanged. {remedy}".strip()
+
+
 class InputError(RamiformError, ValueError):
     """An input is refused. The command exits with status 1.
 

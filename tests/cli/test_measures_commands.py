@@ -82,7 +82,7 @@ def test_a_refused_file_is_named_and_the_rest_are_written(folder, run):
 def test_inputs_are_never_replaced(folder, run):
     for source in ("sheet.csv", "."):
         result = run("measure", source, "-o", folder / "sheet.csv")
-        assert result.status == 2 and "is one of the inputs" in result.err
+        assert result.status == 2 and "would replace" in result.err
     assert (folder / "sheet.csv").read_text() == SHEET
 
 

@@ -296,7 +296,7 @@ def test_commands(data, run):
         ("library add sheet.csv data", 1, "Name the library first"),
         ("library add nowhere data --words prufer", 2, "Words are kept for"),
         ("library add nowhere data --label sex", 2, "Give a sheet with that column"),
-        ("library graph data -o sheet.csv", 1, "is not a graph"),
+        ("library graph data -o sheet.csv", 2, "would replace"),
         ("search data/a/t0.swc --in nowhere", 1, "nowhere"),
         ("search data/a/t0.swc --in data --method nblast", 2, "Unknown method 'nblast'"),
         ("search data/a/t0.swc --in data --other-subjects", 2, "have no subjects"),

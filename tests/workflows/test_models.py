@@ -127,7 +127,7 @@ def test_inputs_are_never_replaced(run, folder):
     before = (folder / "old.csv").read_bytes()
     for command in (["train"], ["predict", folder / "model"]):
         result = run(*command, folder / "old.csv", "-o", folder / "old.csv")
-        assert (result.status, "Choose another name" in result.err) == (2, True)
+        assert (result.status, "would replace the input" in result.err) == (2, True)
     assert (folder / "old.csv").read_bytes() == before
 
 

@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
@@ -24,6 +23,7 @@ from ramiform.describe.words.embedding import WIDTH, Embedding
 from ramiform.describe.words.profiles import Profile, profile_list
 from ramiform.describe.words.vocabulary import Vocabulary, fixed_order
 from ramiform.errors import InputError
+from ramiform.files import replacing
 from ramiform.tree.tree import Floats, Tree
 
 FORMAT = 1
@@ -92,10 +92,8 @@ class Model:
         }
         arrays: dict[str, Any] = {HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)}
         arrays |= {f"{p}.{name}": a for p, part in parts.items() for name, a in part.items()}
-        with TemporaryDirectory(dir=path.parent, prefix=".model") as folder:
-            draft = Path(folder, "model.npz")
-            np.savez_compressed(draft, **arrays)
-            draft.replace(path)
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.savez_compressed(file, **arrays)
 
     @classmethod
     def load(cls, path: str | Path) -> "Model":

@@ -1,8 +1,10 @@
 """Assemble the commands, and turn errors that users can act on into messages."""
 
 import gc
+import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -56,6 +58,11 @@ def main() -> None:
 
 def script() -> None:
     """Run the command as a process of its own."""
+    # Redirected output would otherwise be in Windows' code page, which lacks most letters.
+    encoding = None if os.environ.get("PYTHONIOENCODING") else "utf-8"
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     # Collecting cycles during imports, and again on the way out, is a fifth of a short command.
     gc.set_threshold(50_000)
     try:

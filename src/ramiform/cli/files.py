@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from ramiform.cli import console
-from ramiform.cli.options import Jobs, Label, Sources, Subject
+from ramiform.cli.options import Jobs, Label, Overwrite, Sources, Subject
 
 
 def register(app: typer.Typer) -> None:
@@ -96,9 +96,7 @@ def convert(
         str | None,
         typer.Option(metavar="FORMAT", help="swc, newick, graphml, vtp or parquet. [default: swc]"),
     ] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace existing files, but never an input.")
-    ] = False,
+    overwrite: Overwrite = False,
     label: Label = None,
     subject: Subject = None,
     jobs: Jobs = None,

@@ -166,6 +166,7 @@ def graph(
     where: Where = None,
     other_subjects: OtherSubjects = False,
     exact: Exact = False,
+    overwrite: options.Overwrite = False,
     jobs: options.Jobs = None,
 ) -> None:
     """Write every tree's nearest neighbours to a table."""
@@ -174,7 +175,7 @@ def graph(
     with running(jobs) as runner:
         results = write_graph(
             library, out, k, method=method, where=where or (), other_subjects=other_subjects,
-            exact=exact, runner=runner,
+            exact=exact, overwrite=overwrite, runner=runner,
         )  # fmt: skip
     say(f"Wrote {out}.")
     finish(results.log, results.notes)

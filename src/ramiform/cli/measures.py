@@ -37,6 +37,7 @@ def measure(
     ] = False,
     label: options.Label = None,
     subject: options.Subject = None,
+    overwrite: options.Overwrite = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -66,6 +67,7 @@ def measure(
             sholl_step=sholl_step,
             label=label,
             subject=subject,
+            overwrite=overwrite,
             runner=runner,
         )
     if len(cohort):
@@ -88,11 +90,12 @@ def compare(
         ),
     ] = "auto",
     json: options.Json = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Show which branches of two trees match and which differ."""
     from ramiform.workflows.compare import compare_trees
 
-    comparison = compare_trees(a, b, cost=cost, out=out)
+    comparison = compare_trees(a, b, cost=cost, out=out, overwrite=overwrite)
     result = comparison.summary
     if json:
         print_json(result)

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from ramiform.cli import console
-from ramiform.cli.options import Jobs, Json, Label, Scheduler, Seed, Source, Sources, Subject
+from ramiform.cli.options import (
+    Jobs,
+    Json,
+    Label,
+    Overwrite,
+    Scheduler,
+    Seed,
+    Source,
+    Sources,
+    Subject,
+)
 
 if TYPE_CHECKING:
     from ramiform.workflows.models import Prediction
@@ -30,6 +40,7 @@ def train(
         str,
         Option(metavar="equal|training", help="Take classes as equally common, or as in SOURCE."),
     ] = "equal",
+    overwrite: Overwrite = False,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -45,7 +56,14 @@ def train(
     }
     with console.running(jobs, scheduler) as runner:
         result = train(
-            source, out, label=label, subject=subject, seed=seed, runner=runner, **choices
+            source,
+            out,
+            label=label,
+            subject=subject,
+            overwrite=overwrite,
+            seed=seed,
+            runner=runner,
+            **choices,
         )
     model = result.model
     target = listed(model.classes) if model.classes else "a number"
@@ -66,6 +84,7 @@ def predict(
     json: Json = False,
     label: Label = None,
     subject: Subject = None,
+    overwrite: Overwrite = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -80,6 +99,7 @@ def predict(
             per_subject=per_subject,
             label=label,
             subject=subject,
+            overwrite=overwrite,
             runner=runner,
         )
     predictions = result.predictions

@@ -10,6 +10,14 @@ SOURCE_HELP = "A tree file, an image, a folder, an archive, a sheet or a library
 Source = Annotated[str, Argument(metavar="SOURCE", help=SOURCE_HELP)]
 Sources = Annotated[list[str], Argument(metavar="SOURCE...", help=SOURCE_HELP)]
 OutDir = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder for the results.")]
+Overwrite = Annotated[
+    bool,
+    Option(
+        "--overwrite",
+        "--force",
+        help="Also replace files that this command did not write, but never an input.",
+    ),
+]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The sheet's column of classes.")]
 Subject = Annotated[
     str | None,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option, Typer
 
 from ramiform.cli import console
-from ramiform.cli.options import Jobs, Label, OutDir, Scheduler, Seed, Source, Subject
+from ramiform.cli.options import Jobs, Label, OutDir, Overwrite, Scheduler, Seed, Source, Subject
 
 if TYPE_CHECKING:
     from ramiform.evaluate.study import Study
@@ -76,6 +76,7 @@ def study(
     keep_rare: Annotated[
         bool, Option("--keep-rare", help="Keep classes that have only one subject.")
     ] = False,
+    overwrite: Overwrite = False,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -100,6 +101,7 @@ def study(
             k=k,
             per_subject=per_subject,
             keep_rare=keep_rare,
+            overwrite=overwrite,
             seed=seed,
             runner=runner,
             **choices,

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ramiform.errors import InputError
+from ramiform.files import write_durably
 
 FORMAT = "ramiform-edits"
 VERSION = 1
@@ -83,26 +84,6 @@ def append_events(path: Path, size: int, events: list[Event]) -> int:
             os.ftruncate(stream.fileno(), size)  # what is reported as not saved must not be
             raise
         return stream.tell()
-
-
-def write_durably(path: Path, data: bytes) -> None:
-    """Replace a file so that a crash or a power cut leaves either the old or the new one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.urandom(8).hex()}.part")
-    try:
-        with draft.open("xb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    if os.name == "posix":  # elsewhere a folder cannot be opened
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
 
 
 def pack(arrays: Mapping[str, NDArray[Any]]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from ramiform.errors import UsageError
+from ramiform.files import replacing
 from ramiform.formats.kinds import KNOWN_SUFFIXES, format_of, suffix_of
 from ramiform.tree.cohort import Case
 from ramiform.tree.tree import Tree
@@ -41,12 +42,14 @@ def tree_bytes(tree: Tree, format: str) -> bytes:
 def write_tree(tree: Tree, path: str | Path) -> None:
     """Write a tree as SWC, Newick, GraphML, VTP or Parquet, going by the file's extension."""
     path = Path(path)
-    if (kind := written_format(path.name)) == "parquet":
-        from ramiform.formats.parquet import write_parquet
+    kind = written_format(path.name)
+    with replacing(path) as draft:
+        if kind == "parquet":
+            from ramiform.formats.parquet import write_parquet
 
-        write_parquet([tree], [Case(path.name)], path)
-    else:
-        path.write_bytes(tree_bytes(tree, kind))
+            write_parquet([tree], [Case(path.name)], draft)
+        else:
+            draft.write_bytes(tree_bytes(tree, kind))
 
 
 def output_names(cases: Sequence[Case], suffix: str) -> list[str]:

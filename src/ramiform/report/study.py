@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from ramiform.evaluate.intervals import N_RESAMPLES
 from ramiform.evaluate.methods import title
 from ramiform.evaluate.study import Study
 from ramiform.evaluate.validation import Validation
+from ramiform.files import OutputFolder, Paths
 from ramiform.report import charts, results
 from ramiform.report.examples import MOST_CARDS, card, telling_nodes, trees_section
 from ramiform.report.explanations import explanations_section
@@ -21,14 +21,17 @@ from ramiform.report.figures import Section, embed
 from ramiform.report.groups import measures_section, median_section
 from ramiform.report.inputs import inputs_section
 from ramiform.report.page import render
+from ramiform.report.study_folder import PREDICTIONS, REPORT, RESULTS
 from ramiform.report.tables import write_csv
 from ramiform.report.verdict import answer, as_gain, warnings
 from ramiform.runner import Runner
 from ramiform.wording import counted
 
 
-def write_study(study: Study, out: Path, runner: Runner | None = None) -> None:
-    """Write report.html, results.json, predictions.csv, figures/ and tables/ into ``out``."""
+def write_study(
+    study: Study, output: OutputFolder, runner: Runner | None = None, inputs: Paths = ()
+) -> None:
+    """Write report.html, results.json, predictions.csv, figures/ and tables/ into ``output``."""
     runner = runner or Runner()
     sections = list(runner.track(_sections(study, runner), "Writing the report"))
     page = render(
@@ -48,29 +51,18 @@ def write_study(study: Study, out: Path, runner: Runner | None = None) -> None:
     tables = {name: rows for name, rows in tables.items() if not isinstance(rows, list) or rows}
     summary = results.summary(study) | {"files": [*figures, *tables]}
 
-    _remove_earlier(out)
-    for folder in ("figures", "tables"):
-        (out / folder).mkdir(parents=True, exist_ok=True)
-    for name, svg in figures.items():
-        (out / name).write_text(svg, "utf-8")
-    for name, rows in tables.items():
-        write_csv(rows, out / name)
-    write_csv(
-        pl.DataFrame(results.prediction_rows(study, study.validation)), out / "predictions.csv"
-    )
-    (out / "results.json").write_text(json.dumps(summary, indent=1, allow_nan=False), "utf-8")
-    (out / "report.html").write_text(page, "utf-8")
+    predictions = pl.DataFrame(results.prediction_rows(study, study.validation))
 
-
-def _remove_earlier(out: Path) -> None:
-    """Delete the figures and tables of an earlier study, lest they be taken for this one's."""
-    try:
-        earlier = set(json.loads((out / "results.json").read_bytes())["files"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return
-    for path in [*out.glob("figures/*.svg"), *out.glob("tables/*.csv")]:
-        if path.relative_to(out).as_posix() in earlier:
-            path.unlink()
+    with output.writing(inputs) as draft:
+        for folder in ("figures", "tables"):
+            (draft / folder).mkdir()
+        for name, svg in figures.items():
+            (draft / name).write_text(svg, "utf-8")
+        for name, rows in tables.items():
+            write_csv(rows, draft / name)
+        write_csv(predictions, draft / PREDICTIONS)
+        (draft / RESULTS).write_text(json.dumps(summary, indent=1, allow_nan=False), "utf-8")
+        (draft / REPORT).write_text(page, "utf-8")
 
 
 def _counts(study: Study) -> str:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from ramiform import __version__
 from ramiform.corrections.history import History, count_tips
-from ramiform.corrections.journal import write_durably
 from ramiform.corrections.records import digest_of
 from ramiform.errors import InputError
+from ramiform.files import write_durably
 from ramiform.sources.entries import Entry, Reading, read_entry
 from ramiform.workbench.images import read_pixels
 from ramiform.workbench.listing import files_of

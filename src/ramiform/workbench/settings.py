@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ramiform.corrections.journal import write_durably
 from ramiform.errors import InputError
+from ramiform.files import write_durably
 
 FORMAT = "ramiform-workbench"
 VERSION = 1

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ramiform.corrections.journal import Event, write_durably
+from ramiform.corrections.journal import Event
 from ramiform.describe.paper.strings import prufer
+from ramiform.files import write_durably
 from ramiform.tree.canonical import canonical_form, point_branches
 from ramiform.tree.drawing import diagram, draw_tree
 from ramiform.tree.tree import Tree

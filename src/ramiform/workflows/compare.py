@@ -7,7 +7,9 @@ from typing import Any
 
 from ramiform.compare.matching import Cost, Matching, match_branches
 from ramiform.errors import InputError, UsageError
+from ramiform.files import OutputFile
 from ramiform.report.compare import compare_page, summarise_matching
+from ramiform.report.page import page_title
 from ramiform.tree.cohort import InputRecord
 from ramiform.tree.tree import Tree
 from ramiform.wording import counted
@@ -33,23 +35,33 @@ def compare_trees(
     *,
     cost: Cost = "auto",
     out: str | Path | None = None,
+    overwrite: bool = False,
 ) -> Comparison:
     """Match two trees' branches; see :func:`ramiform.match_branches` for ``cost``.
 
     a, b: trees, or sources of one tree each. ``FILE#2`` is the second tree of a file of several.
-    out: where to save the page.
+    out: where to save the page. overwrite: replace a file there that is not an earlier comparison.
     """
     page = None if out is None else Path(out)
     # No input is HTML, so this also keeps the page from replacing one.
     if page is not None and page.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"The comparison is a web page, so {str(page)!r} must end in .html.")
+    output = None
+    if page is not None:
+        output = OutputFile(page, "compare", overwrite=overwrite, recognise=_is_comparison)
+        output.check()
     (tree_a, name_a, log_a), (tree_b, name_b, log_b) = _one_tree(a, "A"), _one_tree(b, "B")
     matching = match_branches(tree_a, tree_b, cost=cost)
     comparison = Comparison(matching, summarise_matching(matching, (name_a, name_b)), log_a + log_b)
-    if page is not None:
-        page.parent.mkdir(parents=True, exist_ok=True)
-        page.write_text(comparison.page(), encoding="utf-8", errors="replace")
+    if output is not None:
+        with output.writing() as draft:
+            draft.write_text(comparison.page(), encoding="utf-8", errors="replace")
     return comparison
+
+
+def _is_comparison(path: Path) -> bool:
+    title = page_title(path)
+    return " and " in title and not title.startswith("Study of ")
 
 
 def _one_tree(source: Tree | str | Path, letter: str) -> tuple[Tree, str, tuple[InputRecord, ...]]:

@@ -1,22 +1,18 @@
 """Write trees in another format."""
 
-import filecmp
-import os
-import shutil
-import tempfile
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from ramiform.errors import UsageError
+from ramiform.files import OutputFolder
 from ramiform.formats.kinds import format_of
 from ramiform.formats.writers import WRITTEN, output_names, tree_bytes, written_format
 from ramiform.runner import Runner
 from ramiform.sheets.cells import USUAL, candidates
-from ramiform.sources.containers import identity
 from ramiform.sources.own_sheet import OWN_SHEET
 from ramiform.tree.cohort import Case, Cohort
-from ramiform.wording import counted, listed
+from ramiform.wording import counted
+from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, open_source
 
 POINTS_FILE = "trees.parquet"
@@ -64,14 +60,10 @@ def convert_trees(
             f"Name a folder instead, with --to {kind}."
         )
     folder = out.parent if one_file else out
-    folder.mkdir(parents=True, exist_ok=True)
-    # Everything is written aside first, so that a refusal or a full disk changes nothing.
-    with tempfile.TemporaryDirectory(prefix=".ramiform-", dir=folder) as aside:
-        names = _write(cohort, Path(aside), out.name if one_file else None, kind, runner)
-        _check_targets(names, Path(aside), folder, _inputs(source, cohort), overwrite)
-        for name in names:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(Path(aside, name), folder / name)
+    # No record: converted trees may be the only copies left, so even they need --overwrite.
+    output = OutputFolder(folder, "convert", overwrite=overwrite, recorded=False)
+    with output.writing(input_files(source, cohort)) as draft:
+        names = _write(cohort, draft, out.name if one_file else None, kind, runner)
     return Conversion([folder / name for name in names], cohort, _losses(cohort, kind))
 
 
@@ -109,36 +101,6 @@ def _row(name: str, case: Case) -> dict[str, str | None]:
         if text != case.file and not (heading in usual and text in (case.label, case.subject)):
             row[f"source {heading}" if heading in row or heading in usual else heading] = text
     return row
-
-
-def _inputs(source: Source, cohort: Cohort) -> set[str]:
-    given = [source] if isinstance(source, str | Path) else source
-    paths = [p for p in given if isinstance(p, str | Path)] if isinstance(given, Iterable) else []
-    refused = [record.file for record in cohort.refused]
-    sheets = [Path(path, OWN_SHEET) for path in paths]
-    return {*(case.origin for case in cohort.cases), *map(identity, [*paths, *sheets, *refused])}
-
-
-def _check_targets(
-    names: list[str], aside: Path, folder: Path, inputs: set[str], overwrite: bool
-) -> None:
-    there = [name for name in names if os.path.lexists(folder / name)]
-    own = [
-        str(folder / n) for n in there if identity(folder / n) in inputs or (folder / n).is_dir()
-    ]
-    if own:
-        raise UsageError(
-            f"That would replace the input {listed(own)}. Choose another place with -o."
-        )
-    changed = [
-        str(folder / name)
-        for name in there
-        if not overwrite and not filecmp.cmp(aside / name, folder / name, shallow=False)
-    ]
-    if changed:
-        raise UsageError(
-            f"That would replace {listed(changed)}. Choose another place, or pass --overwrite."
-        )
 
 
 def _losses(cohort: Cohort, kind: str) -> tuple[str, ...]:

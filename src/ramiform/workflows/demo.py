@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ramiform.evaluate.study import Study
 from ramiform.report.study import write_study
+from ramiform.report.study_folder import study_folder
 from ramiform.runner import Runner
 from ramiform.simulate.cohorts import GROUPS
 from ramiform.workflows.simulate import simulate_trees
@@ -35,5 +36,5 @@ def demo(out: str | Path, *, seed: int = 0, runner: Runner | None = None) -> Stu
         runner=runner,
     )
     result = replace(result, cautions=[SIMULATED, *result.cautions])
-    write_study(result, out, runner)
+    write_study(result, study_folder(out), runner)
     return result

@@ -10,20 +10,18 @@ import polars as pl
 
 from ramiform.describe.measures.catalogue import CATALOGUE, Per, find_measure
 from ramiform.describe.measures.morphometry import branch_tables, check_step, measure_table
-from ramiform.errors import InputError, UsageError
-from ramiform.report.measure_files import save_measures, table_format
+from ramiform.errors import UsageError
+from ramiform.files import OutputFile
+from ramiform.report.measure_files import is_measure_table, save_measures, table_format
 from ramiform.runner import Runner
 from ramiform.sheets.cells import column, heading_key, name_key, stated, unified
-from ramiform.sheets.read import read_sheet
-from ramiform.sources.containers import identity
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.wording import listed
+from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, open_source
 
 # Short enough to survive as a float, and without the leading zero of an identifier.
 PLAIN_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+)?$"
-OWN_HEADINGS = {"n_multiway_forks", "murray_ratio"}
-SUMMARY_HEADINGS = "measure,unit,n_trees,n_subjects,mean,sd,median,low,high"
 
 
 def measure_trees(
@@ -61,6 +59,7 @@ def write_measures(
     sholl_step: float | None = None,
     label: str | None = None,
     subject: str | None = None,
+    overwrite: bool = False,
     runner: Runner | None = None,
 ) -> Cohort:
     """Save :func:`measure_trees`' table as .csv, .tsv, .xlsx or .parquet, in bounded memory.
@@ -68,17 +67,18 @@ def write_measures(
     Returns the cohort, whose ``log`` and ``notes`` say what became of each input.
     """
     out = Path(out)
-    suffix = table_format(out)
+    table_format(out)
     _check(per, by, sholl_step)
-    _protect(out, source)
+    output = OutputFile(out, "measure", overwrite=overwrite, recognise=is_measure_table)
+    output.check(input_files(source))
     cohort = open_source(source, label=label, subject=subject, runner=runner)
-    _protect(out, source, cohort)
     if not len(cohort):
         return cohort
     groups = _groups(cohort.cases, by)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    # Beside the output: an interrupted run then leaves an earlier table whole.
-    with TemporaryDirectory(dir=out.parent, prefix=".measure") as folder:
+    with (
+        output.writing(input_files(source, cohort)) as draft,
+        TemporaryDirectory(dir=draft.parent) as folder,
+    ):
         parts: list[Path] = []
         inconsistent: list[str] = []
         for table in _tables(cohort, per, sholl_step, runner):
@@ -86,10 +86,8 @@ def write_measures(
             table.write_ipc(parts[-1], compression="lz4")
             if per == "tree":
                 inconsistent += table.filter(positions="inconsistent")["file"].to_list()
-        draft = Path(folder, f"table{suffix}")
         rows = pl.scan_ipc(parts, glob=False)
         save_measures(_summary(rows.collect(), groups, cohort).lazy() if by else rows, draft, per)
-        draft.replace(out)
     if not inconsistent:
         return cohort
     note = f"Positions contradict the stated lengths, and were not used, in {listed(inconsistent)}."
@@ -122,37 +120,6 @@ def _check(per: str, by: str | Sequence[str], sholl_step: float | None) -> None:
             "Sholl crossings are counted per tree. Leave out the step or --per branch."
         )
     check_step(sholl_step)
-
-
-def _protect(out: Path, source: Source, cohort: Cohort | None = None) -> None:
-    """Refuse to replace an input. In a source folder, that is all but our own earlier table."""
-    if out.is_dir():
-        raise UsageError(f"{out} is a folder. Name a file for the table.")
-    if not out.exists():
-        return
-    inputs = set() if cohort is None else {case.origin for case in cohort.cases}
-    refused = [] if cohort is None else cohort.refused
-    given = source if isinstance(source, list | tuple) else [source]
-    for path in (Path(item) for item in given if isinstance(item, str | Path)):
-        inputs |= {identity(path), *(identity(path.parent / record.file) for record in refused)}
-        if Path(identity(path)) in Path(identity(out)).parents and not _is_ours(out):
-            inputs.add(identity(out))
-    if identity(out) in inputs:
-        raise UsageError(f"{out} is one of the inputs. Choose another name for the table.")
-
-
-def _is_ours(path: Path) -> bool:
-    if path.suffix.lower() == ".parquet":
-        return True
-    if path.suffix.lower() != ".xlsx":
-        with path.open(errors="replace") as file:
-            heading = file.readline(1 << 20)
-        is_summary = heading.replace("\t", ",").rstrip().endswith(SUMMARY_HEADINGS)
-        return is_summary or any(name in heading for name in OWN_HEADINGS)
-    try:
-        return not OWN_HEADINGS.isdisjoint(read_sheet(path).columns)
-    except InputError:
-        return False
 
 
 def _tables(

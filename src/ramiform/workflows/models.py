@@ -17,11 +17,13 @@ from ramiform.describe.words.profiles import Profile, profile_trees
 from ramiform.describe.words.vocabulary import METHODS, check_method
 from ramiform.errors import InputError, UsageError
 from ramiform.evaluate.target import Task
+from ramiform.files import OutputFile, csv_headings
 from ramiform.runner import Runner
 from ramiform.sheets.cells import name_key
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.tree.tree import Floats
 from ramiform.wording import counted, listed
+from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, open_source, source_name
 
 NEAREST = 3
@@ -103,6 +105,7 @@ def train(
     subject: str | None = None,
     task: Task = "auto",
     priors: str = "equal",
+    overwrite: bool = False,
     seed: int = 0,
     runner: Runner | None = None,
 ) -> Trained:
@@ -117,11 +120,13 @@ def train(
     from ramiform.tree.canonical import canonical_forms
 
     check_method(method)
+    output = None
     if out is not None:
-        out = Path(out)
-        if out.exists() and not is_model(out):
-            raise UsageError(f"{out} exists and is not a model. Choose another name for the model.")
-        out.parent.mkdir(parents=True, exist_ok=True)
+        # Nobody edits a model, so its content is record enough.
+        output = OutputFile(
+            Path(out), "train", overwrite=overwrite, recognise=is_model, recorded=False
+        )
+        output.check(input_files(source))
     cohort = open_source(source, label=label, subject=subject, runner=runner)
     cases = cohort.cases
     if not len(cohort) and cohort.refused:
@@ -144,8 +149,9 @@ def train(
         priors=priors,
         seed=seed,
     )
-    if out is not None:
-        model.save(out)
+    if output is not None:
+        with output.writing(input_files(source, cohort)) as draft:
+            model.save(draft)
 
     notes = []
     if design.set_aside:
@@ -172,6 +178,7 @@ def predict(
     per_subject: bool = False,
     label: str | None = None,
     subject: str | None = None,
+    overwrite: bool = False,
     runner: Runner | None = None,
 ) -> Predicted:
     """Apply a model, or a model's file, to each tree. ``out`` names a CSV file for the results.
@@ -182,8 +189,9 @@ def predict(
         model = model.model
     elif not isinstance(model, Model):
         model = Model.load(model)
-    if out is not None:
-        _protect(Path(out))
+    output = None if out is None else _table_output(Path(out), overwrite)
+    if output is not None:
+        output.check(input_files(source))
     runner = runner or Runner()
     cohort = open_source(source, label=label, subject=subject, runner=runner, one_unit=False)
     cases = cohort.cases
@@ -212,11 +220,11 @@ def predict(
         _prediction([cases[i] for i in rows], [evidence[i] for i in rows], verdict)
         for rows, verdict in zip(members.values(), verdicts, strict=True)
     ]
-    if out is not None:
+    if output is not None:
         from ramiform.report.tables import write_csv
 
-        Path(out).parent.mkdir(parents=True, exist_ok=True)
-        write_csv([prediction.to_row() for prediction in predictions], Path(out))
+        with output.writing(input_files(source, cohort)) as draft:
+            write_csv([prediction.to_row() for prediction in predictions], draft)
     return Predicted(predictions, cohort)
 
 
@@ -227,15 +235,15 @@ class _Evidence:
     lacking: str
 
 
-def _protect(out: Path) -> None:
-    """Replace nothing but an earlier table of predictions."""
+def _table_output(out: Path, overwrite: bool) -> OutputFile:
     if out.suffix.lower() != ".csv":
         raise UsageError(f"Predictions are written as CSV. Give {out} the suffix .csv.")
-    if out.exists():
-        with out.open(errors="replace") as file:
-            heading = file.readline(1 << 20).rstrip()
-        if not (heading.startswith("file,subject,label,predicted,") and heading.endswith(",notes")):
-            raise UsageError(f"{out} exists and holds something else. Choose another name.")
+    return OutputFile(out, "predict", overwrite=overwrite, recognise=_holds_predictions)
+
+
+def _holds_predictions(path: Path) -> bool:
+    headings = csv_headings(path)
+    return headings[:4] == ["file", "subject", "label", "predicted"] and headings[-1] == "notes"
 
 
 def _assess(model: Model, profiles: Sequence[Profile]) -> tuple[Floats, list[_Evidence]]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from ramiform.errors import InputError, UsageError
+from ramiform.errors import UsageError
+from ramiform.files import OutputFile, csv_headings
 from ramiform.library.layout import is_library
 from ramiform.library.snapshot import Snapshot
 from ramiform.runner import Runner
@@ -17,6 +17,7 @@ from ramiform.search.index import TreeIndex, check_request
 from ramiform.search.results import Hit, Result, Results
 from ramiform.sheets.cells import cell, choose_column
 from ramiform.tree.cohort import Case, Cohort, InputRecord
+from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, open_source
 
 NEAR_DUPLICATE = 0.98
@@ -142,6 +143,7 @@ def write_graph(
     where: Where = (),
     other_subjects: bool = False,
     exact: bool = False,
+    overwrite: bool = False,
     runner: Runner | None = None,
 ) -> Results:
     """Write each tree's ``k`` nearest neighbours to a CSV file, in bounded memory.
@@ -150,25 +152,22 @@ def write_graph(
     """
     import polars as pl
 
-    from ramiform.report.tables import write_csv
+    from ramiform.report.tables import write_csv_blocks
 
     out = Path(out)
-    _check_graph_target(out)
+    if out.suffix.lower() != ".csv":
+        raise UsageError(f"The graph is written as CSV, so {out} should end in .csv.")
+    output = OutputFile(out, "graph", overwrite=overwrite, recognise=_is_graph)
+    output.check(input_files(source))
     searched = Searched.open(source, runner=runner)
     blocks = searched.index.graph(
         k, method=method, where=where, other_subjects=other_subjects, exact=exact
     )
     schema = dict(zip(GRAPH_COLUMNS, (pl.String, pl.String, pl.Int64, pl.Float64), strict=True))
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".ramiform-", dir=out.parent) as aside:
-        table = Path(aside, "graph.csv")
-        # Block by block, because Polars reads far ahead of a slow disk.
-        with table.open("wb") as whole:
-            whole.write(",".join(GRAPH_COLUMNS).encode() + b"\n")
-            for columns in _named(blocks, searched.index.holdings.cases):
-                write_csv(pl.DataFrame(columns, schema, orient="col"), part := Path(aside, "part"))
-                whole.write(part.read_bytes().partition(b"\n")[2])
-        table.replace(out)
+    named = _named(blocks, searched.index.holdings.cases)
+    with output.writing() as draft:
+        tables = (pl.DataFrame(columns, schema, orient="col") for columns in named)
+        write_csv_blocks(GRAPH_COLUMNS, tables, draft)
     return searched.results([])
 
 
@@ -181,13 +180,8 @@ def _named(blocks: Iterator[tuple[Any, Any, Any]], cases: Sequence[Case]) -> Ite
         yield [*([names[i] for i in ends.tolist()] for ends in (trees, others)), ranks, scores]
 
 
-def _check_graph_target(out: Path) -> None:
-    if out.suffix.lower() != ".csv":
-        raise UsageError(f"The graph is written as CSV, so {out} should end in .csv.")
-    if out.exists():
-        with out.open("rb") as file:
-            if file.readline(99).strip() != ",".join(GRAPH_COLUMNS).encode():
-                raise InputError("it exists, and is not a graph", "choose another name", str(out))
+def _is_graph(path: Path) -> bool:
+    return csv_headings(path) == list(GRAPH_COLUMNS)
 
 
 def _read_queries(queries: Source, runner: Runner | None) -> Cohort:

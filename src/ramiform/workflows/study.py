@@ -26,11 +26,13 @@ from ramiform.evaluate.permutation import agreement, p_value, relabellings
 from ramiform.evaluate.study import PaperResults, Protocol, Settings, Study
 from ramiform.evaluate.target import Task
 from ramiform.evaluate.validation import Validation, validate
+from ramiform.report.study_folder import MAIN_FILES, study_folder
 from ramiform.runner import Runner
 from ramiform.sheets.cells import name_key
 from ramiform.tree.cohort import Cohort
 from ramiform.tree.tree import Ints
 from ramiform.workflows import study_plan as plan
+from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, joined, open_source, source_name
 
 
@@ -53,6 +55,7 @@ def study(
     per_subject: bool = False,
     keep_rare: bool = False,
     name: str | None = None,
+    overwrite: bool = False,
     seed: int = 0,
     runner: Runner | None = None,
 ) -> Study:
@@ -68,8 +71,9 @@ def study(
     left_out: list[str] = []
     covariates = [covariates] if isinstance(covariates, str) else covariates
     folds = plan.parse_folds(folds)
-    if out is not None:
-        Path(out).mkdir(parents=True, exist_ok=True)  # fail before the long work, not after it
+    output = None if out is None else study_folder(out, overwrite=overwrite)
+    if output is not None:
+        output.check(MAIN_FILES, input_files(source))  # fail before the long work, not after it
 
     cohort = _open(source, label, subject, runner)
     n_first = len(cohort)
@@ -129,10 +133,10 @@ def study(
         if protocol == "paper":
             result = replace(result, paper=_paper(result, design, runner))
 
-    if out is not None:
+    if output is not None:
         from ramiform.report.study import write_study
 
-        write_study(result, Path(out), runner)
+        write_study(result, output, runner, [*input_files(source), *input_files(test)])
     return result
 
 

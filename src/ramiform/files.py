@@ -1,0 +1,368 @@
+"""Write results so that no file is lost: whole or not at all, and only over a command's own.
+
+A command writes its results into a hidden draft folder, from which they move into place together.
+A record holds the digest of each file. By it, the next run tells the files that it may replace
+from those that somebody else wrote or has edited since.
+"""
+
+import filecmp
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import KW_ONLY, dataclass
+from functools import cache
+from pathlib import Path
+
+import xxhash
+from platformdirs import user_cache_path
+
+from ramiform.errors import OutputError, RamiformError, UsageError
+from ramiform.wording import listed
+
+RECORD_VERSION = 1
+DRAFT_PREFIX = ".ramiform-draft-"
+# Polars reports a full disk in errors of its own, and XlsxWriter likewise.
+SYSTEM_ERROR = re.compile(r"\(os error (\d+)\)|\[Errno (\d+)\]")
+LONGEST_HEADING = 1 << 20
+
+Paths = Iterable[str | os.PathLike[str]]
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    """The files that one command writes into a folder, which may hold other files too.
+
+    Example::
+
+        output = OutputFolder(out, "study", overwrite=overwrite)
+        output.check(["report.html"])  # before the long work
+        with output.writing() as draft:
+            (draft / "report.html").write_text(page, "utf-8")
+
+    path: the folder. It is made if need be.
+    command: whose results these are. One command never replaces another's.
+    overwrite: also replace files that the command did not write. An input is never replaced.
+    recognise: given the folder, returns the names in it that the command wrote, going by their
+        content. It serves where there is no record: for results that were moved, or are from 0.1.
+    recorded: False keeps no record, so only recognised or identical files are replaced.
+    """
+
+    path: Path
+    command: str
+    _: KW_ONLY
+    overwrite: bool = False
+    recognise: Callable[[Path], Iterable[str]] = lambda folder: ()
+    recorded: bool = True
+
+    def check(self, names: Iterable[str] = (), inputs: Paths = ()) -> None:
+        """Raise ``UsageError`` unless files of these names may be written. Changes nothing."""
+        _check_folder(self.path)
+        self._refuse_losses(list(names), inputs)
+
+    @contextmanager
+    def writing(self, inputs: Paths = ()) -> Iterator[Path]:
+        """Yield an empty folder, whose files move into place when the block ends without error.
+
+        The command's earlier, unedited files that are not written again are deleted, lest they be
+        taken for this run's. ``inputs``, the files that the results were made from, always stay.
+        """
+        _check_folder(self.path)
+        inputs = list(inputs)
+        with _failures_explained(self.path), _draft_folder(self.path) as draft:
+            yield draft
+            drafted = (path for path in draft.rglob("*") if path.is_file())
+            names = sorted(path.relative_to(draft).as_posix() for path in drafted)
+            self._refuse_losses(names, inputs, draft)
+            stale = self._stale(names, inputs)
+            digests = {name: _digest(draft / name) for name in names if self.recorded}
+            # Recorded first: wherever a crash stops the moves, every file there is known.
+            if digests:
+                self._add_to_record(digests)
+            _move_into_place(draft, self.path, names, stale)
+        if digests:
+            with suppress(OSError):  # the longer record is as good
+                write_durably(self._record_path, _record_lines(digests))
+
+    @property
+    def _record_path(self) -> Path:
+        return self.path / f".ramiform-{self.command}.written"
+
+    def _add_to_record(self, digests: Mapping[str, str]) -> None:
+        with suppress(OSError):  # without a record, results are still recognised
+            self._record_path.parent.mkdir(parents=True, exist_ok=True)
+            with self._record_path.open("ab") as record:
+                record.write(b"\n" + _record_lines(digests))
+
+    def _read_record(self) -> dict[str, set[str]]:
+        """Return the digests that each name was written with. A damaged line loses only itself."""
+        digests = defaultdict(set)
+        with suppress(OSError), self._record_path.open("rb") as record:
+            for line in record:
+                with suppress(ValueError, TypeError):
+                    version, name, digest = json.loads(line)
+                    if version == RECORD_VERSION and isinstance(name, str):
+                        digests[name].add(digest)
+        return dict(digests)
+
+    def _own(self, names: Iterable[str], record: Mapping[str, set[str]]) -> set[str]:
+        """Return those of the names whose files are as the command wrote them."""
+        recognised = cache(lambda: set(self.recognise(self.path)))
+
+        def is_own(name: str) -> bool:
+            if name in record:
+                return _digest(self.path / name) in record[name]
+            return name in recognised()
+
+        return {name for name in names if (self.path / name).is_file() and is_own(name)}
+
+    def _refuse_losses(
+        self, names: Sequence[str], inputs: Paths, draft: Path | None = None
+    ) -> None:
+        for folder in {(self.path / name).parent for name in names}:
+            _check_folder(folder)
+        present = [name for name in names if os.path.lexists(self.path / name)]
+        for path in (self.path / name for name in present):
+            if path.exists() and not path.is_file():
+                kind = "a folder" if path.is_dir() else "not an ordinary file"
+                raise UsageError(f"{path} is {kind}. Choose another place with -o.")
+        if read := self._among(present, inputs):
+            raise UsageError(
+                f"That would replace the input {self._listed(read)}. Choose another place with -o."
+            )
+        if self.overwrite or not present:
+            return
+
+        record = self._read_record()
+        own = self._own(present, record)
+        lost = [n for n in present if n not in own and _would_be_lost(self.path, n, draft)]
+        if not lost:
+            return
+        if not self.recorded:
+            why = "which holds something else" if len(lost) == 1 else "which hold something else"
+        elif all(name in record for name in lost):
+            why = f"changed since `ramiform {self.command}` last ran"
+        else:
+            why = f"which `ramiform {self.command}` did not write"
+        raise UsageError(
+            f"That would replace {self._listed(lost)}, {why}. "
+            "Choose another place with -o, or pass --overwrite."
+        )
+
+    def _stale(self, names: Sequence[str], inputs: Paths) -> list[str]:
+        record = self._read_record()
+        earlier = {*record, *self.recognise(self.path)}.difference(names)
+        # A record is only a file in the folder, so it has no say outside it.
+        root = self.path.resolve()
+        inside = [name for name in earlier if root in (root / name).resolve().parents]
+        own = sorted(self._own(inside, record))
+        # Where letter case is ignored, an old name and a new one may be one file.
+        kept = set(self._among(own, [*inputs, *(self.path / name for name in names)]))
+        return [name for name in own if name not in kept]
+
+    def _among(self, names: Sequence[str], paths: Paths) -> list[str]:
+        """Return the names whose files are among ``paths``, however those are spelled."""
+        if not names:
+            return []
+        ids = set(map(_file_id, paths)) - {None}
+        return [name for name in names if _file_id(self.path / name) in ids]
+
+    def _listed(self, names: Sequence[str]) -> str:
+        return listed([str(self.path / name) for name in names])
+
+
+@dataclass(frozen=True, kw_only=True)
+class _FolderOfOneFile(OutputFolder):
+    """Any folder of the user's, such as the desktop, so the record is kept in the user's cache."""
+
+    name: str
+
+    @property
+    def _record_path(self) -> Path:
+        key = xxhash.xxh3_128_hexdigest(os.fsencode(self.path.resolve() / self.name))
+        return user_cache_path("ramiform", appauthor=False) / "written" / f"{self.command}-{key}"
+
+    def _stale(self, names: Sequence[str], inputs: Paths) -> list[str]:
+        return []
+
+
+@dataclass(frozen=True)
+class OutputFile:
+    """A command's one file of results. The fields are those of :class:`OutputFolder`.
+
+    recognise: says of an existing file whether the command wrote it, going by its content.
+    """
+
+    path: Path
+    command: str
+    _: KW_ONLY
+    overwrite: bool = False
+    recognise: Callable[[Path], bool] = lambda path: False
+    recorded: bool = True
+
+    def check(self, inputs: Paths = ()) -> None:
+        """Raise ``UsageError`` unless the file may be written. Changes nothing."""
+        self._folder.check([self.path.name], inputs)
+
+    @contextmanager
+    def writing(self, inputs: Paths = ()) -> Iterator[Path]:
+        """Yield a path to write to, which replaces the file when the block ends without error.
+
+        Scratch files may go into folders made beside that path; delete them before the block ends.
+        """
+        folder = self._folder.writing(inputs)
+        with folder as draft, _failures_explained(self.path):
+            yield draft / self.path.name
+
+    @property
+    def _folder(self) -> OutputFolder:
+        return _FolderOfOneFile(
+            self.path.parent,
+            self.command,
+            name=self.path.name,
+            overwrite=self.overwrite,
+            recognise=lambda folder: [self.path.name] if self.recognise(self.path) else [],
+            recorded=self.recorded,
+        )
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which then replaces ``path`` whatever that holds.
+
+    A crash or a power cut leaves either the old file or the new one.
+    """
+    with _failures_explained(path), _draft_folder(path.parent) as aside:
+        draft = aside / path.name
+        yield draft
+        _sync(draft)
+        if path.is_file():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+        if os.name == "posix":  # elsewhere a folder cannot be opened
+            _sync(path.parent, os.O_RDONLY)
+
+
+def write_durably(path: Path, data: bytes) -> None:
+    """Replace a file with ``data``, as :func:`replacing` does."""
+    with replacing(path) as draft:
+        draft.write_bytes(data)
+
+
+def csv_headings(path: Path, separator: str = ",") -> list[str]:
+    """Return the headings of a table as we write them, or none if a spreadsheet has saved it."""
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        line = file.readline(LONGEST_HEADING)
+    return [] if line.endswith("\r\n") else line.removesuffix("\n").split(separator)
+
+
+def _check_folder(folder: Path) -> None:
+    existing = next((p for p in (folder, *folder.parents) if os.path.lexists(p)), folder)
+    if not existing.is_dir():
+        raise UsageError(f"{existing} is a file, not a folder. Choose another place with -o.")
+    if not os.access(existing, os.W_OK):
+        raise UsageError(f"You may not write in {existing}. Choose another place with -o.")
+
+
+def _would_be_lost(folder: Path, name: str, draft: Path | None) -> bool:
+    path = folder / name
+    if not path.is_file():  # a broken link
+        return True
+    unchanged = draft is not None and filecmp.cmp(draft / name, path, shallow=False)
+    return path.stat().st_size > 0 and not unchanged
+
+
+def _file_id(path: str | os.PathLike[str]) -> object:
+    """Return what is equal for every spelling of one file, or None if there is no such file."""
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):
+        return None
+    # Some network drives number no files.
+    return (status.st_dev, status.st_ino) if status.st_ino else Path(path).resolve()
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
+def _record_lines(digests: Mapping[str, str]) -> bytes:
+    lines = (json.dumps([RECORD_VERSION, name, digest]) for name, digest in digests.items())
+    return "\n".join(lines).encode()
+
+
+@contextmanager
+def _draft_folder(parent: Path) -> Iterator[Path]:
+    # Not `tempfile`: on Windows, files made in its folders stay closed to the user's colleagues.
+    folder = parent / f"{DRAFT_PREFIX}{os.urandom(4).hex()}"
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _move_into_place(draft: Path, folder: Path, names: Sequence[str], stale: Sequence[str]) -> None:
+    """Move all the files or, if one cannot be moved, put everything back as it was."""
+    present = [name for name in names if os.path.lexists(folder / name)]
+    for name in present:
+        _sync(draft / name)  # or a power cut could leave neither the old file nor the new
+        if (folder / name).is_file():
+            shutil.copymode(folder / name, draft / name)  # a private file stays private
+    if len(names) == 1 and not stale:
+        (folder / names[0]).parent.mkdir(parents=True, exist_ok=True)
+        (draft / names[0]).replace(folder / names[0])
+        return
+
+    # Not inside the draft, which is deleted even if putting the files back fails.
+    old = draft.with_name(f"{draft.name}-old")
+    moves = [(folder / name, old / name) for name in (*present, *stale)]
+    moves += [(draft / name, folder / name) for name in names]
+    done = []
+    try:
+        for parent in {target.parent for _, target in moves}:
+            parent.mkdir(parents=True, exist_ok=True)
+        for source, target in moves:
+            done.append((source, target))
+            shutil.move(source, target)
+    except BaseException:
+        for source, target in reversed(done):
+            if not os.path.lexists(source):
+                shutil.move(target, source)
+        shutil.rmtree(old, ignore_errors=True)
+        raise
+    shutil.rmtree(old, ignore_errors=True)
+
+
+def _sync(path: Path, flags: int = os.O_RDWR) -> None:
+    handle = os.open(path, flags)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+@contextmanager
+def _failures_explained(path: Path) -> Iterator[None]:
+    """Turn a failure of the disk, whichever library met it, into an :class:`OutputError`."""
+    try:
+        yield
+    except RamiformError:
+        raise
+    except Exception as error:
+        code = SYSTEM_ERROR.search(str(error))
+        if code is not None:
+            cause = os.strerror(int(code[1] or code[2]))
+        elif isinstance(error, OSError):
+            cause = error.strerror or str(error)
+        else:
+            raise
+        remedy = ""
+        if isinstance(error, PermissionError):
+            remedy = "If a file there is open in another program, close it."
+        raise OutputError(str(path), cause.rstrip("."), remedy) from error
