@@ -33,8 +33,6 @@ from .formats.interop import from_networkx as from_networkx
 from .formats.interop import to_morphio as to_morphio
 from .formats.interop import to_navis as to_navis
 from .formats.interop import to_networkx as to_networkx
-from .formats.kinds import read_tree as read_tree
-from .formats.kinds import read_trees as read_trees
 from .formats.writers import write_tree as write_tree
 from .images.read import read_image as read_image
 from .runner import Runner as Runner
@@ -45,6 +43,8 @@ from .search.results import Results as Results
 from .simulate.growth import grow_tree as grow_tree
 from .simulate.phantoms import render_mask as render_mask
 from .simulate.phantoms import render_xray as render_xray
+from .sources.read import read_tree as read_tree
+from .sources.read import read_trees as read_trees
 from .trace.segment.tubes import segment_image as segment_image
 from .trace.tracing import Skeleton as Skeleton
 from .trace.tracing import Tracing as Tracing

@@ -12,9 +12,9 @@ import tifffile
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
-from ramiform.formats.kinds import read_tree
 from ramiform.images.read import read_image
 from ramiform.runner import Runner
+from ramiform.sources.read import read_tree
 from ramiform.trace.segment import learn
 from ramiform.workflows.sources import open_source
 from ramiform.workflows.trace import case

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 from ramiform.describe.measures.morphometry import branch_tables, measure_table
-from ramiform.formats.kinds import read_tree
 from ramiform.formats.swc import write_swc
 from ramiform.simulate.growth import grow_tree
+from ramiform.sources.read import read_tree
 from ramiform.tree.tree import Tree
 
 REAL = ("fly_medulla", "rat_disease", "brain_arteries")

@@ -8,7 +8,7 @@ import pytest
 from ramiform.describe.paper.ramification import r_matrix, r_matrix_rows, r_vector
 from ramiform.describe.paper.strings import classic_prufer, decode, dfse, encode_strings, prufer
 from ramiform.errors import InputError
-from ramiform.formats.kinds import read_tree
+from ramiform.sources.read import read_tree
 from ramiform.tree.canonical import canonical_form, canonical_forms
 from ramiform.tree.tree import Tree
 from tests.shapes import DEGENERATE, random_parents, shuffled

@@ -7,8 +7,9 @@ import pytest
 
 from ramiform.errors import InputError
 from ramiform.formats import interop
-from ramiform.formats.kinds import parse_trees, read_tree, read_trees
+from ramiform.formats.kinds import parse_trees
 from ramiform.formats.writers import write_tree
+from ramiform.sources.read import read_tree, read_trees
 from ramiform.tree.canonical import canonical_form
 from ramiform.tree.tree import Tree
 from tests.formats import samples

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from ramiform.formats.interop import from_morphio
-from ramiform.formats.kinds import read_tree
 from ramiform.sources.cohorts import read_cohort
+from ramiform.sources.read import read_tree
 from ramiform.tree.canonical import canonical_form
 
 

@@ -10,8 +10,9 @@ import pytest
 
 from ramiform.errors import InputError
 from ramiform.formats import swc
-from ramiform.formats.kinds import parse_trees, read_tree
+from ramiform.formats.kinds import parse_trees
 from ramiform.sources.cohorts import read_cohort
+from ramiform.sources.read import read_tree
 from ramiform.tree.canonical import canonical_form
 from ramiform.tree.tree import Tree
 from tests.shapes import DEGENERATE, caterpillar, random_tree, with_geometry

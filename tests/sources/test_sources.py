@@ -242,9 +242,9 @@ def test_a_folder_of_archives_is_opened(study, tmp_path):
     assert read_cohort("packs").labels == ["x", "x", "y", "y"]
 
 
-def test_other_kinds_of_file_can_be_listed(tmp_path):
-    put(tmp_path, {"x/a.png": "", "x/IM1": "DICM", "x/a.swc": SWC, "notes": "text"})
-    listing = list_source(tmp_path, suffixes=[".png"], accept=lambda _, head: head == b"DICM")
+def test_images_can_be_listed_alone(tmp_path):
+    put(tmp_path, {"x/a.png": "", "x/IM1": " " * 128 + "DICM", "x/a.swc": SWC, "notes": "text"})
+    listing = list_source(tmp_path, trees=False)
     assert [entry.path.name for entry in listing.entries] == ["IM1", "a.png"]
 
 

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 from PIL import Image
 
-from ramiform.formats.kinds import read_tree
+from ramiform.sources.read import read_tree
 from ramiform.workflows import study as studies
 from ramiform.workflows.sources import open_source
 from tests.pictures import save_series

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from ramiform.formats.kinds import read_tree
 from ramiform.simulate.phantoms import render_mask
+from ramiform.sources.read import read_tree
 from tests.workbench import cases
 from tests.workbench.cases import ROOT, save_crossed, save_trees, save_xray, string_of, tips_of
 from tests.workbench.driving import (

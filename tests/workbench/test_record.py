@@ -14,7 +14,7 @@ from ramiform.corrections.history import History
 from ramiform.corrections.operations import prune
 from ramiform.corrections.records import find_record, read_correction
 from ramiform.errors import InputError, UsageError
-from ramiform.formats.kinds import read_tree
+from ramiform.sources.read import read_tree
 from ramiform.workbench.bench import Workbench
 from tests.shapes import random_tree
 from tests.workbench.cases import CROSSING, ROOT, TIPS, save_crossed, save_trees, string_of
@@ -115,7 +115,7 @@ def test_a_newer_or_damaged_record_is_refused_and_left_alone(folder, start, run,
 def test_newer_labels_are_refused(folder):
     shutil.copytree(VERSION_1 / "study", folder, dirs_exist_ok=True)
     path = folder / "ramiform-results" / "workbench.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 99}))
     with pytest.raises(InputError, match="a newer Ramiform"):
         Workbench(folder)
 

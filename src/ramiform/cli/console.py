@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from ramiform.wording import kind_of_note
+
 if TYPE_CHECKING:
     from ramiform.runner import Runner
     from ramiform.tree.cohort import InputRecord
@@ -25,8 +27,9 @@ def say(text: str) -> None:
 
 
 def warn(text: str) -> None:
-    """Print a note or a warning."""
-    print(text.translate(ESCAPED), file=sys.stderr)
+    """Print a note or a warning, unless the log has shown it."""
+    if kind_of_note(text) != "logged":
+        print(text.translate(ESCAPED), file=sys.stderr)
 
 
 def print_json(value: Any) -> None:
@@ -72,7 +75,14 @@ def running(jobs: int | None = None, scheduler: str | None = None) -> Iterator["
             tasks[stage] = bars.add_task(stage.replace("[", r"\["))
         bars.update(tasks[stage], completed=done, total=total, visible=done != total)
 
-    log, shown = logging.getLogger("ramiform"), logging.StreamHandler()
+    class Shown(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if (line := record.getMessage()) not in seen:  # a source may be opened twice
+                seen.add(line)
+                warn(str(line))
+
+    seen: set[str] = set()
+    log, shown = logging.getLogger("ramiform"), Shown()
     log.setLevel(logging.INFO)
     log.addHandler(shown)
     with ExitStack() as stack:
@@ -86,7 +96,7 @@ def finish(log: Sequence["InputRecord"], notes: Iterable[str] = ()) -> None:
         warn(note)
     repaired = [record for record in log if record.status == "repaired"]
     for record in repaired[:REPAIRS_SHOWN]:
-        verb = "Read" if record.repairs[0].startswith("traced from") else "Repaired"
+        verb = "Repaired" if record.provenance == "file" else "Read"
         warn(f"{verb} {record.file}: {'; '.join(record.repairs)}.")
     if len(repaired) > REPAIRS_SHOWN:
         warn(f"And {len(repaired) - REPAIRS_SHOWN:,} more; `ramiform check` lists them.")

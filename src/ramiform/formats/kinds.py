@@ -1,17 +1,15 @@
-"""Which reader a file's name calls for, and reading single files."""
+"""Which reader a file's name calls for."""
 
 import re
 import zlib
 from collections.abc import Mapping
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 
 from ramiform.content import gunzipped
 from ramiform.errors import InputError
 from ramiform.tree.assembly import Assembly
-from ramiform.tree.tree import Tree
 
 # Suffix -> format. Each format is a module of this package with ``parse(data)``.
 FORMATS = {
@@ -78,25 +76,3 @@ def parse_trees(data: bytes | Mapping[str, bytes], format: str | None) -> list[A
         detail = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise InputError(f"it is not valid {format} ({detail[:120]})", "export it again") from None
     return made
-
-
-def read_trees(path: str | Path) -> list[Tree]:
-    """Return the trees in one file, repaired as ``ramiform check`` would report.
-
-    A folder that holds one tree, as curves or as an edge list with positions, counts as a file.
-    """
-    from ramiform.sources.entries import read_entry
-    from ramiform.sources.listing import file_entry
-
-    reading = read_entry(file_entry(path))
-    if reading.record.error is not None:
-        raise reading.record.error
-    return list(reading.trees)
-
-
-def read_tree(path: str | Path) -> Tree:
-    """Return the tree of a file that holds exactly one."""
-    trees = read_trees(path)
-    if len(trees) > 1:
-        raise InputError(f"it holds {len(trees)} trees", "use read_trees", str(path))
-    return trees[0]

@@ -15,6 +15,7 @@ from ramiform.sheets.cells import spellings
 from ramiform.sources.entries import Entry, Reading, read_entry, read_swc_entries
 from ramiform.sources.listing import Listing, list_source
 from ramiform.sources.rows import merged_note
+from ramiform.sources.served import ServedFolders
 from ramiform.tree.cohort import Case, Cohort, InputRecord
 from ramiform.tree.store import TreeStore, TreeView
 from ramiform.tree.tree import Tree
@@ -44,7 +45,8 @@ def read_cohort(
     one_unit: convert trees to the commonest unit, and refuse those that cannot be converted.
     """
     given = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
-    listings = [lister(source, label=label, subject=subject) for source in given]
+    served = ServedFolders()
+    listings = [lister(source, label=label, subject=subject, served=served) for source in given]
     totals = [listing.total for listing in listings]
     total = None if None in totals else sum(filter(None, totals))
     entries = chain.from_iterable(listing.entries for listing in listings)
@@ -73,7 +75,8 @@ def read_cohort(
             if role == "label":
                 log = [replace(r, label=spelling.get(r.label, r.label)) for r in log]
     skipped = [name for listing in listings for name in listing.skipped]
-    cohort = Cohort(trees, cases, log, tuple(dict.fromkeys(notes)), skipped)
+    excluded = {name: why for listing in listings for name, why in listing.excluded.items()}
+    cohort = Cohort(trees, cases, log, tuple(dict.fromkeys(notes)), skipped, excluded)
     return in_one_unit(cohort, units) if one_unit else cohort
 
 

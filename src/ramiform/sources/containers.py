@@ -24,16 +24,17 @@ from ramiform.content import (
 )
 from ramiform.errors import InputError
 from ramiform.formats.kinds import format_of
+from ramiform.images.kinds import HEAD_BYTES
 from ramiform.sources.entries import Entry
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
-HEAD_BYTES = 132  # enough to recognise DICOM
 MAX_MEMBERS = 5_000_000
 FREE_ARCHIVE_BYTES = 1024 * MEGABYTE  # below this unpacked size, any ratio is allowed
 MAX_TAR_HEADER = MEGABYTE
 # The last is where the workbench keeps its own copies of a folder's trees.
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__", "ramiform-results"}
 LIBRARY_MARK = "catalogue.sqlite"  # a library inside a folder is not part of its inputs
+TRACED_MARK = "review.html"  # such a folder repeats the names of the images, as trees
 DAMAGE = (
     OSError, EOFError, ValueError, RuntimeError, OverflowError,
     zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile,
@@ -119,10 +120,14 @@ class Folder(Container):
                     self.names.append(name)
                     if not item.is_symlink():
                         self._plain.add(name)
-                elif deep and (real := identity(item.path)) not in seen:
+                elif deep and (real := identity(item.path)) not in seen and self.enters(name):
                     pending.append((name, seen | {real}))
         self.names.sort()
         return self
+
+    def enters(self, name: str) -> bool:
+        """Tell whether a scan goes into a subfolder."""
+        return True
 
     def origin(self, name: str) -> str:
         folder, _, last = name.rpartition("/")
@@ -231,13 +236,13 @@ class _Headers:
 class Tar(Archive):
     """A tar file, passed through once for its names and once for its contents."""
 
-    def __init__(self, spelled: str, keep_heads: bool) -> None:
+    def __init__(self, spelled: str) -> None:
         super().__init__(spelled)
         with Path(spelled).open("rb") as file:
             self._stream: IO[bytes] = DECOMPRESSORS.get(file.read(2), open)(spelled, "rb")
         self._heads: dict[str, bytes] = {}
         try:
-            self._index(keep_heads)
+            self._index()
         except DAMAGE as damage:
             if isinstance(damage, InputError) or not self._members:
                 self.close()
@@ -246,7 +251,7 @@ class Tar(Archive):
             self.faults.append(Entry(spelled, error=_damaged(damage)))
         self.names = list(self._members)
 
-    def _index(self, keep_heads: bool) -> None:
+    def _index(self) -> None:
         tar: Any = tarfile.TarFile(fileobj=_Headers(self._stream))  # type: ignore[arg-type]
         while member := tar.next():
             tar.members.clear()
@@ -256,7 +261,7 @@ class Tar(Archive):
             if (place is None and not member.isdir()) or member.issparse():
                 place = ()  # type: ignore[assignment]
             name = self._add(member.name, member.size, place)
-            if keep_heads and member.isreg() and not format_of(name):
+            if member.isreg() and not format_of(name):
                 self._heads[name] = self._stream.read(min(member.size, HEAD_BYTES))
         # tarfile takes a cut or a broken header for the end, which is truly marked by zeros.
         if self._stream.tell() != tar.offset + tarfile.BLOCKSIZE:
@@ -290,10 +295,10 @@ def _damaged(damage: BaseException) -> InputError:
     return InputError(f"the archive is damaged ({str(damage)[:80]})", "copy or pack it again")
 
 
-def open_archive(spelled: str, *, keep_heads: bool = False) -> Archive:
+def open_archive(spelled: str) -> Archive:
     """Return the archive with its names listed, or raise :class:`InputError`."""
     try:
-        return Zip(spelled) if spelled.lower().endswith(".zip") else Tar(spelled, keep_heads)
+        return Zip(spelled) if spelled.lower().endswith(".zip") else Tar(spelled)
     except InputError:
         raise
     except (FileNotFoundError, PermissionError) as error:

@@ -3,14 +3,17 @@
 import os
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ramiform.content import MEGABYTE, gunzipped, read_bytes
+from ramiform.corrections.history import History
 from ramiform.errors import InputError
 from ramiform.formats.kinds import parse_trees
+from ramiform.sources.annotations import annotated
 from ramiform.tree.assembly import Assembly
-from ramiform.tree.cohort import Case, InputRecord
+from ramiform.tree.cohort import Case, InputRecord, Provenance
 from ramiform.tree.tree import Tree
 
 BYTES_AT_ONCE = MEGABYTE  # trees that are parsed together share their arrays
@@ -25,6 +28,7 @@ class Entry:
     base: the folder from which other files in ``columns`` are named.
     repairs: what listing had to put right, such as the case of the file's name.
     parts: the files that make up one tree, if there are several: curves, or edges and positions.
+    records, said_of_parts: from the workbench, by the tree's number as in :class:`Case`.
     """
 
     file: str
@@ -39,6 +43,19 @@ class Entry:
     error: InputError | None = None
     repairs: tuple[str, ...] = ()
     parts: tuple["Entry", ...] = ()
+    records: Mapping[int | None, Path] = field(default_factory=dict)
+    said_of_parts: Mapping[int | None, Mapping[str, Any]] = field(default_factory=dict)
+
+    @property
+    def record(self) -> Path | None:
+        """The record of edits of an image, or of a file's only tree."""
+        return self.records.get(None)
+
+    def contents(self) -> list[Path | bytes]:
+        """Return the paths, or the bytes from an archive, that make up the entry."""
+        if self.error is not None:
+            raise self.error
+        return [part.path or part.read() for part in self.parts or [self]]
 
     def read(self) -> bytes:
         """Return the file's bytes, or raise :class:`InputError`."""
@@ -96,10 +113,11 @@ def read_swc_entries(entries: Sequence[Entry]) -> list[Reading]:
             readings[i] = refusal(entry, error)
         if i == len(entries) - 1 or sum(map(len, held.values())) >= BYTES_AT_ONCE:
             for j, made in zip(held, parse_many(list(held.values())), strict=True):
-                if isinstance(made, InputError):
-                    readings[j] = refusal(entries[j], made)
-                else:
-                    readings[j] = reading_of(entries[j], [made])
+                readings[j] = (
+                    refusal(entries[j], made)
+                    if isinstance(made, InputError)
+                    else reading_of(entries[j], [made])
+                )
             held = {}
     return [readings[i] for i in range(len(entries))]
 
@@ -110,18 +128,30 @@ def refusal(entry: Entry, error: InputError) -> Reading:
     return Reading((), (), InputRecord(entry.file, "refused", label=entry.label, error=error))
 
 
-def reading_of(entry: Entry, made: Sequence[Assembly], format: str | None = None) -> Reading:
-    """Return the reading of an entry from which these trees were made."""
-    cases, repairs = [], list(entry.repairs)
+def reading_of(entry: Entry, made: Sequence[Assembly], traced: Provenance | None = None) -> Reading:
+    """Return the reading of an entry from which these trees were made.
+
+    traced: how an image's tree came about. A tree file's corrections are applied here.
+    """
+    trees, cases, repairs = [], [], list(entry.repairs)
     length = joined = omitted = 0.0
+    provenance = traced or "file"
     for number, one in enumerate(made, 1):
         part = number if len(made) > 1 else None
-        cases.append(
-            Case(
-                entry.file, part, entry.origin, format or entry.format,
-                entry.label, entry.subject, entry.columns,
-            )
+        said = entry.said_of_parts.get(part, {})
+        if said.get("excluded") is not None:
+            continue
+        if traced is None and part in entry.records:
+            try:
+                one, provenance = _corrected(one, History(entry.records[part]), provenance)
+            except InputError as error:
+                return refusal(entry, error)
+        case = Case(
+            entry.file, part, entry.origin, "image" if traced else entry.format,
+            entry.label, entry.subject, entry.columns,
         )  # fmt: skip
+        trees.append(one.tree)
+        cases.append(annotated(case, said))
         repairs += [f"tree {part}: {repair}" if part else repair for repair in one.repairs]
         if one.cable is not None:
             length += one.cable
@@ -130,7 +160,15 @@ def reading_of(entry: Entry, made: Sequence[Assembly], format: str | None = None
         joined += one.joined_length
         omitted += one.omitted_length
     record = InputRecord(
-        entry.file, "repaired" if repairs else "read", len(made), entry.label,
-        tuple(repairs), None, length, joined, omitted,
+        entry.file, "repaired" if repairs else "read", len(trees), entry.label,
+        tuple(repairs), None, length, joined, omitted, provenance,
     )  # fmt: skip
-    return Reading([one.tree for one in made], cases, record)
+    return Reading(trees, cases, record)
+
+
+def _corrected(made: Assembly, history: History, so_far: Provenance) -> tuple[Assembly, Provenance]:
+    if history.n_edits:
+        made = replace(made, tree=history.tree_after(history.n_done), cable=None)
+    if history.checked and so_far != "corrected":
+        return made, "checked"
+    return made, "corrected" if history.n_edits else so_far

@@ -1,25 +1,40 @@
-"""From a source (a file, folder, archive or sheet) to its entries, without reading any tree."""
+"""The one lister of cases: from a file, folder, archive or sheet to its entries.
+
+No tree is read and no image is decoded. The commands, Python and the workbench all list here.
+"""
 
 import os
+import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
 from ramiform.content import printable
-from ramiform.errors import InputError
+from ramiform.errors import InputError, UsageError
 from ramiform.formats.bundles import Bundle, bundles
-from ramiform.formats.kinds import FORMATS, TREE_SUFFIXES, format_of, suffix_of
+from ramiform.formats.kinds import format_of, suffix_of
+from ramiform.images.kinds import image_kind
 from ramiform.sheets.read import SHEET_SUFFIXES, Sheet, parse_sheet
-from ramiform.sources.containers import Container, Folder, identity, is_archive, open_archive
+from ramiform.sources.amendments import Amendments, Columns, Originals
+from ramiform.sources.containers import (
+    TRACED_MARK,
+    Container,
+    Folder,
+    identity,
+    is_archive,
+    open_archive,
+)
 from ramiform.sources.entries import Entry
-from ramiform.sources.own_sheet import own_sheet
-from ramiform.sources.rows import Row, locate_rows
+from ramiform.sources.own_sheet import OWN_SHEET, own_sheet
+from ramiform.sources.rows import Row, Table, locate_rows
+from ramiform.sources.series import find_images
+from ramiform.sources.served import ServedFolders
 from ramiform.sources.subfolders import Subfolders
 from ramiform.wording import counted, listed
 
-Accept = Callable[[str, bytes], bool]
+TRACE_RECORDS = ".ramiform"  # beside the results of `trace`: what lets a batch resume
 OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 
 
@@ -27,8 +42,8 @@ OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 class Listing:
     """A source's entries, to be gone through once, and the choices made in finding them.
 
-    total: the number of entries, if it is known beforehand.
-    notes, skipped: complete once ``entries`` is used up. Skipped files were not taken for inputs.
+    total: the number of entries, if it is known beforehand. It counts the excluded ones.
+    notes, skipped, excluded: as in :class:`Cohort`, and complete once ``entries`` is used up.
     """
 
     entries: Iterator[Entry]
@@ -38,24 +53,28 @@ class Listing:
     sheet: Sheet | None = None
     label_column: str | None = None
     subject_column: str | None = None
+    sheet_origin: str = ""
+    excluded: dict[str, str] = field(default_factory=dict)
+
+    def use(self, table: Table, origin: str) -> "Listing":
+        self.sheet, self.sheet_origin = table.sheet, origin
+        self.label_column, self.subject_column = table.label_column, table.subject_column
+        return self
 
 
 @dataclass(frozen=True)
 class _Request:
+    """``beside_trees`` picks the images that are cases although their folder has tree files."""
+
     label: str | None
     subject: str | None
-    suffixes: tuple[str, ...]
-    accept: Accept | None
+    trees: bool = True
+    beside_trees: Callable[[Entry], bool] | None = None
+    opens_archives: bool = True
 
     def takes_tree(self, name: str) -> bool:
-        return FORMATS.get(suffix_of(name, self.suffixes) or "") is not None or (
-            ".edges" in self.suffixes and format_of(name) == "edges"
-        )
-
-    def takes_other(self, container: Container, name: str) -> bool:
-        return suffix_of(name, self.suffixes) is not None or (
-            self.accept is not None and self.accept(name, container.head(name))
-        )
+        # In a folder, a Parquet file is more likely a table of results.
+        return self.trees and format_of(name) not in (None, "parquet")
 
 
 def list_source(
@@ -63,27 +82,60 @@ def list_source(
     *,
     label: str | None = None,
     subject: str | None = None,
-    suffixes: Sequence[str] = TREE_SUFFIXES,
-    accept: Accept | None = None,
+    trees: bool = True,
+    served: ServedFolders | None = None,
 ) -> Listing:
     """List a file, a folder, an archive or a sheet. A source that cannot be read is one bad entry.
 
+    What was done in the workbench is applied, unless the source is :class:`Originals`.
+
     label, subject: the columns to use, or "none"; by default they are found by their usual names.
-    suffixes: which files in a folder or archive are inputs.
-    accept: admits further files, given a name and the first bytes.
+    trees: whether the tree files in a folder or archive are inputs, or its images alone.
+    served: pass the same one for many sources, so that their folder's state is read once.
     """
-    spelled, request = os.fspath(source), _Request(label, subject, tuple(suffixes), accept)
+    spelled, request = os.fspath(source), _Request(label, subject, trees)
     try:
-        if os.path.isdir(spelled):  # noqa: PTH112
-            return _list_container(Folder(spelled).scan(), request)
-        if is_archive(spelled):
-            return _list_container(open_archive(spelled, keep_heads=bool(accept)), request)
-        if spelled.lower().endswith(OTHER_WORKBOOKS):
-            raise InputError("this kind of workbook is not read", "save it as xlsx or CSV")
-        if suffix_of(spelled, SHEET_SUFFIXES) and not request.takes_tree(spelled):
-            return _list_sheet(spelled, request)
+        if isinstance(source, Originals):
+            return _list(spelled, request)
+        return _list_amended(spelled, request, Amendments(spelled, served))
     except InputError as error:
         return Listing(iter([Entry(spelled, origin=identity(spelled), error=error)]), 1)
+
+
+def list_for_page(folder: Folder, label: str | None = None, subject: str | None = None) -> Listing:
+    """List a scanned folder as it is on disk, with every image that could be traced."""
+    return _plan(folder, _Request(label, subject, True, lambda _: True, opens_archives=False))
+
+
+def _list_amended(spelled: str, request: _Request, amendments: Amendments) -> Listing:
+    asked = {"label": request.label, "subject": request.subject}
+    if amendments:
+        request = replace(request, beside_trees=amendments.has_tree)
+    try:
+        listing = _list(spelled, request)
+    except UsageError:  # the column may be one that was imported in the page
+        label, subject = ("none" if amendments.imported(c) else c for c in asked.values())
+        listing = _list(spelled, replace(request, label=label, subject=subject))
+    used = {"label": listing.label_column, "subject": listing.subject_column}
+
+    def amended(entries: Iterator[Entry]) -> Iterator[Entry]:
+        yield from amendments.apply(entries, Columns(asked, used, listing.sheet_origin))
+        listing.notes += amendments.announce()
+        listing.excluded = amendments.excluded
+
+    listing.entries = amended(listing.entries)
+    return listing
+
+
+def _list(spelled: str, request: _Request) -> Listing:
+    if os.path.isdir(spelled):  # noqa: PTH112
+        return _list_container(Folder(spelled).scan(), request)
+    if is_archive(spelled):
+        return _list_container(open_archive(spelled), request)
+    if spelled.lower().endswith(OTHER_WORKBOOKS):
+        raise InputError("this kind of workbook is not read", "save it as xlsx or CSV")
+    if suffix_of(spelled, SHEET_SUFFIXES) and not request.takes_tree(spelled):
+        return _list_sheet(spelled, request)
     return Listing(iter([file_entry(spelled)]), 1)
 
 
@@ -102,8 +154,7 @@ def _list_sheet(spelled: str, request: _Request) -> Listing:
     table = locate_rows(sheet, folder, name, request.label, request.subject)
     known: dict[Path, list[Bundle]] = {}
     entries = (_row_entry(row, folder, known) for row in table.rows)
-    columns = table.label_column, table.subject_column
-    return Listing(entries, len(table.rows), table.notes, [], sheet, *columns)
+    return Listing(entries, len(table.rows), table.notes).use(table, identity(spelled))
 
 
 def _row_entry(row: Row, container: Container, known: dict[Path, list[Bundle]]) -> Entry:
@@ -111,12 +162,27 @@ def _row_entry(row: Row, container: Container, known: dict[Path, list[Bundle]]) 
         return row.entry
     if container.path is None and row.name not in container.names:
         return replace(row.entry, error=InputError("it is a folder, not a file", "name a file"))
-    return row.on(_with_parts(container.entry(row.name), known))
+    entry = _with_parts(container.entry(row.name), known)
+    is_folder = not entry.format and os.path.isdir(entry.path or "")  # noqa: PTH112
+    if is_folder and not (entry.parts or entry.error):
+        entry = _with_slices(entry)
+    return row.on(entry)
+
+
+def _with_slices(entry: Entry) -> Entry:
+    """Add the slices to the entry of a folder that holds one DICOM series."""
+    folder = Folder(str(entry.path)).scan()
+    series = find_images(folder, folder.names)[1]
+    if len(series) == 1:
+        return replace(entry, parts=tuple(map(folder.entry, series[0].files)))
+    held = f"{len(series)} DICOM series" if series else "no DICOM series"
+    remedy = "name a file, or a folder that holds one series"
+    return replace(entry, error=InputError(f"it is a folder that holds {held}", remedy))
 
 
 def _with_parts(entry: Entry, known: dict[Path, list[Bundle]]) -> Entry:
     """Add the positions of an edge list on disk, or the files of a folder that is one tree."""
-    if entry.path is None or entry.format not in ("", "edges"):
+    if entry.path is None or entry.error or entry.format not in ("", "edges"):
         return entry
     is_folder = os.path.isdir(entry.path)  # noqa: PTH112
     if not is_folder and not entry.format:
@@ -146,42 +212,58 @@ def _list_container(container: Container, request: _Request) -> Listing:
 
 
 def _plan(container: Container, request: _Request) -> Listing:
-    """Take every tree file. A sheet at the top adds labels; without one, subfolders do."""
+    """Take every tree file, or else every image. Labels come from a sheet, or else subfolders."""
     table, sheet_name, notes = own_sheet(container, request.label, request.subject)
     rows: dict[str | None, list[Row]] = defaultdict(list)
     for row in table.rows if table else ():
         rows[row.name].append(row)
-    trees = [name for name in container.names if request.takes_tree(name)]
+    masks = {row.entry.columns.get("mask") for row in table.rows} if table else set()
+    traced = _results_of_trace(container, rows)
+    names = [name for name in container.names if posixpath.dirname(name) not in traced]
+    trees = [name for name in names if request.takes_tree(name)]
     # Curves that the sheet names one by one are not one network.
-    loose = (n for n in container.names if n not in rows or format_of(n) != "slicer")
+    loose = (name for name in names if name not in rows or format_of(name) != "slicer")
     several = bundles(loose) if trees else []
     several = [replace(b, name=b.files[0]) if b.files[0] in rows else b for b in several]
     used = {sheet_name, *chain.from_iterable(bundle.files for bundle in several)}
-    # Pictures beside tree files are previews or masks, unless the sheet names them.
-    masks = {row.entry.columns.get("mask") for row in table.rows} if table else set()
-    others = [] if trees else [n for n in container.names if n not in used and n not in masks]
-    single = {*trees, *rows, *(n for n in others if request.takes_other(container, n))} - used
+    single = {*trees, *rows} - used
+    others = [
+        name
+        for name in names
+        if not (name in used or name in single or name in masks or _is_saved_mask(container, name))
+    ]
+    images, series = (
+        _beside_trees(container, others, request) if trees else find_images(container, others)
+    )
+    single.update(images)
+    several += series
+    used.update(*(bundle.files for bundle in series))
     files = [name for name in container.names if name in single]
-    archives = [n for n in others if is_archive(n)] if container.path and not files else []
+    has_only_archives = request.opens_archives and container.path and not (files or several)
+    archives = list(filter(is_archive, others)) if has_only_archives else []
     used.update(files, archives)
-    skipped = [container.spell(name) for name in container.names if name not in used]
+    skipped = [container.spell(name) for name in names if name not in used]
     if not (files or several or archives or table):
         raise _nothing_in(container)
 
-    names = [*files, *(bundle.name for bundle in several), *archives]
-    places = Subfolders(names, request.label, request.subject, table)
-    unlisted = [name for name in names if name not in rows]
+    cases = [*files, *(bundle.name for bundle in several), *archives]
+    # An image that is traced later must not change the labels of the tree files.
+    guests = {*images, *(bundle.name for bundle in series)} if trees else set()
+    hosts = [name for name in cases if name not in guests]
+    places = Subfolders(hosts, list(guests), request.label, request.subject, table)
+    unlisted = [name for name in cases if name not in rows]
     notes += table.notes if table else []
     notes += places.notes(Path(container.identity).name) if not archives or places.label else []
     if table and unlisted:
         notes.append(f"{counted(len(unlisted), 'file')} not in the sheet: {listed(unlisted)}.")
+    if traced:
+        notes.append(f"Skipped the results of `ramiform trace` in {listed(sorted(traced))}.")
     if skipped:
         notes.append(f"Skipped {counted(len(skipped), 'other file')}: {listed(skipped, limit=3)}.")
     total = len(container.faults) + len(unlisted) + (len(table.rows) if table else 0)
     listing = Listing(iter(()), None if archives else total, notes, skipped)
     if table:
-        listing.sheet = table.sheet
-        listing.label_column, listing.subject_column = table.label_column, table.subject_column
+        listing.use(table, container.origin(sheet_name))
 
     def entries() -> Iterator[Entry]:
         try:
@@ -198,6 +280,40 @@ def _plan(container: Container, request: _Request) -> Listing:
 
     listing.entries = entries()
     return listing
+
+
+def _beside_trees(
+    container: Container, names: list[str], request: _Request
+) -> tuple[list[str], list[Bundle]]:
+    """Pictures beside tree files are previews or masks, unless the request picks them."""
+    if (picks := request.beside_trees) is None:
+        return [], []
+    images, series = find_images(container, names)
+    return [name for name in images if picks(container.entry(name))], [
+        one
+        for one in series
+        if picks(_bundled(container, one, [container.entry(name) for name in one.files]))
+    ]
+
+
+def _results_of_trace(container: Container, rows: Collection[str | None]) -> set[str]:
+    """Return the subfolders whose trees only repeat the images that lie outside them."""
+    marked = {
+        posixpath.dirname(name) for name in container.names if name.endswith(f"/{TRACED_MARK}")
+    }
+    if not marked:
+        return marked
+    marked &= {posixpath.dirname(n) for n in container.names if n.endswith(f"/{OWN_SHEET}")}
+    marked -= {posixpath.dirname(name) for name in rows if name}
+    outside = (name for name in container.names if posixpath.dirname(name) not in marked)
+    return marked if any(image_kind(name, container.head(name)) for name in outside) else set()
+
+
+def _is_saved_mask(container: Container, name: str) -> bool:
+    if container.path is None or ".mask." not in name:
+        return False
+    folder, stem = posixpath.split(name.rpartition(".mask.")[0])
+    return (container.path / folder / TRACE_RECORDS / f"{stem}.json").is_file()
 
 
 def _nothing_in(container: Container) -> InputError:
@@ -227,11 +343,8 @@ def _contents(
 
 
 def _inner(container: Container, name: str, request: _Request, outer: Listing) -> Iterator[Entry]:
-    inner = list_source(
-        os.path.join(container.spelled, name),  # noqa: PTH118
-        label=request.label, subject=request.subject,
-        suffixes=request.suffixes, accept=request.accept,
-    )  # fmt: skip
+    archive = Originals(os.path.join(container.spelled, name))  # noqa: PTH118
+    inner = list_source(archive, label=request.label, subject=request.subject, trees=request.trees)
     yield from inner.entries
     outer.notes += inner.notes
     outer.skipped += inner.skipped

@@ -7,11 +7,10 @@ import unicodedata
 from collections import defaultdict
 from functools import cached_property
 
-from ramiform.sources.containers import Container, is_clutter
+from ramiform.sources.containers import TRACED_MARK, Container, is_clutter
 
 MAX_EXTENSIONS = 2  # as in "a.swc.gz"
 MAX_FOLDERS_SEARCHED = 5_000
-TRACED_MARK = "review.html"  # such a folder repeats the names of the images, as trees
 
 
 def _folded(name: str) -> str:

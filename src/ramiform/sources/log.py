@@ -17,6 +17,7 @@ def log_rows(log: Sequence[InputRecord]) -> list[dict[str, Any]]:
             "file": record.file,
             "label": record.label,
             "status": record.status,
+            "provenance": record.provenance,
             "n_trees": record.n_trees,
             **{name: float(getattr(record, name)) for name in LENGTHS},
             "detail": _detail(record),

@@ -10,7 +10,7 @@ from ramiform.sheets.read import Sheet
 from ramiform.sources.containers import Container
 from ramiform.sources.entries import Entry
 from ramiform.sources.locating import Locator
-from ramiform.wording import counted, listed
+from ramiform.wording import Note, NoteKind, counted, listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +97,8 @@ def choices_note(source: str, label: str | None, subject: str | None, wanted: st
     labels = f"labels from column '{label}'" if label else "no labels"
     none = "trees taken as independent" if wanted else "no subjects"
     subjects = f"subjects from column '{subject}'" if subject else none
-    return f"{source}: {labels}; {subjects}."
+    kind: NoteKind = "plain" if label or subject or wanted else "no roles"
+    return Note(f"{source}: {labels}; {subjects}.", kind)
 
 
 def merged_note(role: str, spelling: dict[str | None, str | None]) -> list[str]:

@@ -1,12 +1,23 @@
 """Subfolders as columns, and so as classes or subjects."""
 
+import re
+from collections import Counter
 from dataclasses import replace
 
 from ramiform.content import printable
+from ramiform.formats.kinds import format_of
 from ramiform.sheets.cells import need_column, spellings, stated
+from ramiform.sources.containers import is_archive
 from ramiform.sources.entries import Entry
 from ramiform.sources.rows import Table, merged_note
-from ramiform.wording import listed
+from ramiform.wording import Note, NoteKind, listed
+
+MIN_LONE_CASES = 3  # so many folders of one case each are subjects or visits, not classes
+MAY_HOLD_MANY = ("newick", "rsml", "parquet")
+# Folders that only sort files by their kind.
+KINDS_OF_FILE = re.compile(
+    r"(image|img|mask|label|truth|segmentation|raw|tree|tracing|swc)s?", re.IGNORECASE
+)
 
 
 def is_level(column: str | None) -> bool:
@@ -17,8 +28,14 @@ class Subfolders:
     """The subfolders above each file, as the columns folder1, folder2 and so on."""
 
     def __init__(
-        self, names: list[str], label: str | None, subject: str | None, table: Table | None
+        self,
+        names: list[str],
+        others: list[str],
+        label: str | None,
+        subject: str | None,
+        table: Table | None,
     ) -> None:
+        """``names`` settle what the levels mean. ``others`` only follow them."""
         folders = {tuple(name.split("/")[:-1]) for name in names}
         # A folder that wraps all the others, as in most archives, is not a class.
         self.skip = 0
@@ -34,7 +51,8 @@ class Subfolders:
         # Beside a sheet, a lone folder such as "swc" only holds the files.
         lone = len({folder[: self.skip + 1] for folder in folders}) == 1
         if label is None and self.levels and not (table and (table.label_column or lone)):
-            self.label = self.levels[0]
+            self.label = self.levels[0] if _are_classes(names, self.skip) else None
+        folders.update(tuple(name.split("/")[:-1]) for name in others)
         self.columns = {
             "/".join(folder): dict(
                 zip(self.levels, map(printable, folder[self.skip :]), strict=False)
@@ -68,7 +86,8 @@ class Subfolders:
             names = listed(sorted(set(filter(None, self.spelling[level].values()))), limit=3)
             hint = f" The level {level} ({names}) is ignored; --label or --subject can name it."
         merged = merged_note("label", self.spelling[self.label]) if self.label else []
-        return [f"{source}: {'; '.join(said)}.{hint}", *merged]
+        kind: NoteKind = "plain" if self.label or self.subject or hint else "no roles"
+        return [Note(f"{source}: {'; '.join(said)}.{hint}", kind), *merged]
 
     def on(self, name: str, entry: Entry) -> Entry:
         """Return the entry of the file ``name``, with what its subfolders say."""
@@ -81,3 +100,14 @@ class Subfolders:
         )
         columns = {**columns, **entry.columns} if entry.columns else columns
         return replace(entry, label=label, subject=subject, columns=columns)
+
+
+def _are_classes(names: list[str], level: int) -> bool:
+    """Tell whether the subfolders at a level stand for classes."""
+    steps = [name.split("/") for name in names]
+    sizes = Counter(own[level] for own in steps if len(own) > level + 1)
+    if len(sizes) > 1 and all(map(KINDS_OF_FILE.fullmatch, sizes)):
+        return False
+    if len(sizes) < MIN_LONE_CASES or max(sizes.values()) > 1:
+        return True
+    return any(format_of(name) in MAY_HOLD_MANY or is_archive(name) for name in names)

@@ -10,6 +10,8 @@ from ramiform.tree.store import TreeView
 from ramiform.tree.tree import Tree
 
 Status = Literal["read", "repaired", "refused"]
+# Where a tree comes from: a tree file as it is, the tracer, or a person in the workbench.
+Provenance = Literal["file", "traced", "corrected", "checked"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,7 @@ class InputRecord:
     length: float = 0.0  # cable kept, joined pieces included
     joined_length: float = 0.0
     omitted_length: float = 0.0
+    provenance: Provenance = "file"
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +61,7 @@ class Cohort:
     ``trees`` may load lazily: iterate over it once rather than keep it as a list.
     ``notes`` are the choices made in reading, such as the label column, for showing to the user.
     ``skipped`` are the files in folders and archives that were not taken for inputs.
+    ``excluded`` has the reason for each case, by name, that was excluded in the workbench.
     """
 
     trees: Sequence[Tree]
@@ -65,6 +69,7 @@ class Cohort:
     log: Sequence[InputRecord] = ()
     notes: tuple[str, ...] = ()
     skipped: Sequence[str] = ()
+    excluded: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.cases)

@@ -16,11 +16,11 @@ from ramiform.corrections.records import EDITS, RESULTS, Records
 from ramiform.errors import InputError, RamiformError, UsageError
 from ramiform.runner import Runner
 from ramiform.sheets.cells import USUAL, candidates
+from ramiform.sources.annotations import FILE, Annotations, annotated
 from ramiform.sources.entries import Entry
 from ramiform.tree.cohort import Case
 from ramiform.workbench.facts import Facts, RecordFacts, SourceFacts, reason
 from ramiform.workbench.listing import Scan, is_inside, list_cases, scan_folder
-from ramiform.workbench.settings import Settings
 
 FIELDS = (
     "id",
@@ -114,7 +114,9 @@ class Workbench:
         self.results = self.folder / RESULTS
         self._claim()
         try:
-            self.settings = Settings(self.path("workbench.json"))
+            self.settings = Annotations(self.path(FILE))
+            if not self.settings.path.exists():
+                self.settings.change()  # keeps the salt
         except InputError:
             self._claimed.release()
             raise
@@ -122,7 +124,7 @@ class Workbench:
         self.records = Records(self.results)
         self.lock = threading.RLock()
         self.version = 0  # rises with every change that the cohort shows
-        self.scan = Scan({}, frozenset(), ())
+        self.scan = Scan()
         self.items: dict[str, Item] = {}
         self.notes: list[str] = []
         self._unread: list[Item] = []
@@ -163,6 +165,7 @@ class Workbench:
             scan = scan_folder(self.folder)
             if scan == self.scan:
                 return
+            self.settings.look_again()
             entries, self.notes = list_cases(self.folder, scan)
             before, self.scan, items = self.items, scan, {}
             for entry in entries:
@@ -199,16 +202,19 @@ class Workbench:
 
     def case(self, item: Item) -> Case:
         """Return the case with its label and subject: the user's word, else the folder's."""
-        entry, said = item.entry, self.settings.cases.get(item.name, {})
-        return Case(
+        entry = item.entry
+        case = Case(
             entry.file, item.part, str(self.folder / entry.file), entry.format or "image",
-            said.get("label", entry.label), said.get("subject", entry.subject),
-            {**entry.columns, **said.get("columns", {})},
+            entry.label, entry.subject, entry.columns,
         )  # fmt: skip
+        return annotated(case, self.said(item))
+
+    def said(self, item: Item) -> Mapping[str, Any]:
+        return self.settings.said(item.name, item.digest or None)
 
     def row(self, item: Item) -> tuple[Any, ...]:
         """Return the values of ``FIELDS``: all that the page ever learns of who a case is."""
-        said, progress, why = self.settings.cases.get(item.name, {}), item.progress, item.why
+        said, progress, why = self.said(item), item.progress, item.why
         name = item.name
         label, subject = (
             said.get("label", item.entry.label),
@@ -235,7 +241,7 @@ class Workbench:
             headings: dict[str, None] = {}
             for item in () if blind else items:
                 headings |= dict.fromkeys(item.entry.columns)
-                headings |= dict.fromkeys(self.settings.cases.get(item.name, {}).get("columns", ()))
+                headings |= dict.fromkeys(self.said(item).get("columns", ()))
             return {
                 "folder": "" if blind else self.folder.name,
                 "blind": blind,

@@ -25,12 +25,13 @@ from ramiform.search.index import TreeIndex
 from ramiform.search.results import Results
 from ramiform.search.signatures import COLUMN, LABEL, SUBJECT, TEXT
 from ramiform.sheets.read import SHEET_SUFFIXES
+from ramiform.sources.amendments import Originals
 from ramiform.sources.containers import identity
-from ramiform.sources.listing import Listing
+from ramiform.sources.listing import Listing, list_source
+from ramiform.sources.served import ServedFolders
 from ramiform.tree.cohort import Cohort, InputRecord
 from ramiform.tree.tree import Tree
 from ramiform.wording import listed
-from ramiform.workflows.image_sources import list_inputs
 from ramiform.workflows.library_add import Job, jobs_of, store
 from ramiform.workflows.search import (
     Searched,
@@ -249,12 +250,13 @@ def _opened(source: Source, label: str | None, subject: str | None) -> list[List
     )
     if given and all(isinstance(item, Tree) for item in given):
         return [open_source(given)]
+    served = ServedFolders()
     opened = [
         item
         if isinstance(item, Cohort)
         else read_library(item, label=label, subject=subject, one_unit=False)
         if is_library(item)
-        else list_inputs(item, label=label, subject=subject)
+        else list_source(item, label=label, subject=subject, served=served)
         for item in given
     ]
     # A folder of archives has no total, and shows its sheets only as it is read.
@@ -269,7 +271,7 @@ def _stored_as(writer: Writer, name: str) -> Iterator[StoredFile]:
     """Yield the stored files that a path or a printed name stands for."""
     catalogue, origins = writer.catalogue, [identity(name)]
     if suffix_of(name, SHEET_SUFFIXES) and Path(name).is_file() and not catalogue.file(origins[0]):
-        rows = list_inputs(name, label="none", subject="none").entries
+        rows = list_source(Originals(name), label="none", subject="none").entries
         # A row's file may be gone by now.
         origins = [row.origin or identity(Path(name).parent / row.file) for row in rows]
     found = []

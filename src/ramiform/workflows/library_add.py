@@ -22,10 +22,11 @@ from ramiform.search.best import key_of
 from ramiform.search.signatures import Signatures
 from ramiform.sources.cohorts import read_entries
 from ramiform.sources.entries import Entry, Reading, refusal
+from ramiform.sources.series import kind_of
 from ramiform.tree.cohort import Case, Cohort, InputRecord
 from ramiform.tree.forest import batches
 from ramiform.tree.tree import Tree
-from ramiform.workflows.image_sources import contents_of, kind_of, read_input
+from ramiform.workflows.sources import read_input
 
 TASK_FILES = 256
 TASK_BYTES = 1 << 22
@@ -138,7 +139,7 @@ def prepare(jobs: Sequence[Job]) -> Outcome:
         reading = job.reading or next(readings)
         outcome.log += [reading.record] * (reading.record.status != "read")
         if not reading.trees:
-            outcome.counts["refused"] += 1
+            outcome.counts["refused"] += reading.record.status == "refused"
             continue
         outcome.counts["replaced" if old else "added"] += 1
         own = reading.cases
@@ -254,19 +255,24 @@ def _load(entry: Entry) -> tuple[Entry, str]:
         if kind_of(entry) is not None:
             return entry, _digest(_image_bytes(entry))
         if entry.parts:
-            return entry, _digest(part.read() for part in entry.parts)
+            return entry, _digest([*(part.read() for part in entry.parts), *_amendments(entry)])
         # The bytes that were digested are the ones to parse, even if the file is changing.
         entry = entry if entry.data is not None else replace(entry, data=entry.read())
-        return entry, _digest([entry.read()])
+        return entry, _digest([entry.read(), *_amendments(entry)])
     except (InputError, OSError):
         return entry, ""
 
 
+def _amendments(entry: Entry) -> list[bytes]:
+    """Return what the workbench has changed in a tree file, which is mostly nothing."""
+    said = [repr(sorted(entry.said_of_parts.items())).encode()] if entry.said_of_parts else []
+    return [*said, *(path.read_bytes() for path in sorted(entry.records.values()))]
+
+
 def _image_bytes(entry: Entry) -> Iterator[bytes]:
-    from ramiform.corrections.records import find_record
     from ramiform.images.volumes import data_file
 
-    contents: list[Path | bytes | None] = [*contents_of(entry), find_record(contents_of(entry))]
+    contents: list[Path | bytes | None] = [*entry.contents(), entry.record]
     if entry.path is not None and entry.path.suffix.lower() in (".mhd", ".nhdr"):
         contents.append(data_file(entry.path))
     for content in filter(None, contents):

@@ -13,12 +13,14 @@ from ramiform.errors import InputError, UsageError
 from ramiform.library.layout import is_library
 from ramiform.runner import Runner
 from ramiform.sheets.cells import unified
+from ramiform.sources.amendments import Originals
 from ramiform.sources.cohorts import read_cohort
+from ramiform.sources.entries import Entry, Reading, read_entry
+from ramiform.sources.series import kind_of
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.tree.store import TreeStore
 from ramiform.tree.tree import Tree
 from ramiform.tree.units import unit_factor
-from ramiform.workflows.image_sources import list_inputs, read_input
 
 Source = str | PathLike[str] | Cohort | Tree | Sequence[str | PathLike[str]] | Sequence[Tree]
 
@@ -30,6 +32,7 @@ def open_source(
     subject: str | None = None,
     runner: Runner | None = None,
     one_unit: bool = True,
+    originals: bool = False,
 ) -> Cohort:
     """Read tree files, images, folders, archives, sheets and libraries; pass a cohort through.
 
@@ -41,6 +44,8 @@ def open_source(
     given: list[Any] = [source] if isinstance(source, str | PathLike | Tree) else list(source)
     if all(isinstance(item, Tree) for item in given):
         return cohort_of(given)
+    if originals:
+        given = [Originals(fspath(path)) for path in given]
     options: dict[str, Any] = {"label": label, "subject": subject, "one_unit": one_unit}
     cohorts = []
     for stored, paths in groupby(map(fspath, given), is_library):
@@ -49,10 +54,17 @@ def open_source(
 
             cohorts += [read_library(path, **options) for path in paths]
         else:
-            cohorts.append(
-                read_cohort(paths, runner=runner, lister=list_inputs, reader=read_input, **options)
-            )
+            cohorts.append(read_cohort(paths, runner=runner, reader=read_input, **options))
     return reduce(partial(joined, one_unit=one_unit), cohorts)
+
+
+def read_input(entry: Entry) -> Reading:
+    """Like ``read_entry``, but an image is traced with the defaults and its row's root."""
+    if kind_of(entry) is None:
+        return read_entry(entry)
+    from ramiform.workflows.trace.case import read_traced
+
+    return read_traced(entry)
 
 
 def cohort_of(
@@ -100,6 +112,7 @@ def joined(first: Cohort, second: Cohort, *, one_unit: bool = True) -> Cohort:
         log=[*first.log, *second.log],
         notes=tuple(dict.fromkeys(first.notes + second.notes)),
         skipped=[*first.skipped, *second.skipped],
+        excluded={**first.excluded, **second.excluded},
     )
 
 

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from ramiform import __version__
-from ramiform.corrections.records import find_record
 from ramiform.errors import InputError, UsageError
 from ramiform.formats.swc import swc_text
 from ramiform.images.volumes import data_file
@@ -24,12 +23,13 @@ from ramiform.report.tables import write_csv
 from ramiform.runner import Runner
 from ramiform.sheets.cells import find_column
 from ramiform.sources.entries import Entry
-from ramiform.sources.listing import Listing
+from ramiform.sources.listing import Listing, list_source
+from ramiform.sources.series import with_series
+from ramiform.sources.served import ServedFolders
 from ramiform.trace.segment.learn import PixelClassifier
 from ramiform.tree.cohort import InputRecord
-from ramiform.wording import counted, listed
-from ramiform.workflows.image_sources import contents_of, list_inputs, with_series
-from ramiform.workflows.trace.case import TracedImage, as_refusal, trace_entry
+from ramiform.wording import counted, kind_of_note, listed
+from ramiform.workflows.trace.case import TracedImage, as_refusal, record_of, trace_entry
 from ramiform.workflows.trace.learning import learn_classifier, load_classifier
 from ramiform.workflows.trace.options import TraceOptions
 from ramiform.workflows.trace.results import BATCH, MODEL, Record, Results, digest
@@ -129,10 +129,7 @@ def trace_images(
         rows.append(_carried(entry, listings))
         log.append(InputRecord(entry.file, "read", 1, entry.label, length=outcome["length"]))
     notes = [
-        note
-        for listing in listings
-        for note in listing.notes
-        if not note.endswith("no labels; no subjects.")
+        note for listing in listings for note in listing.notes if kind_of_note(note) != "no roles"
     ] + _notes(cases, results)
     notes = list(dict.fromkeys(notes))
     pictures = [results.picture(case["file"].removesuffix(".swc")) for case in cases]
@@ -159,12 +156,12 @@ def _protect(inputs: Sequence[str | Path], results: Results) -> None:
 
 
 def _list(sources: Sequence[str | Path]) -> tuple[list[Listing], Iterator[Entry]]:
-    listings = []
+    listings, served = [], ServedFolders()
     for source in sources:
         try:
-            listing = list_inputs(source, suffixes=())
+            listing = list_source(source, trees=False, served=served)
         except UsageError:  # which column is the label is for `study` to ask
-            listing = list_inputs(source, label="none", subject="none", suffixes=())
+            listing = list_source(source, label="none", subject="none", trees=False, served=served)
         if Path(source).is_dir():  # trees that an earlier run left there
             listing.entries = (entry for entry in listing.entries if not entry.format)
         listings.append(listing)
@@ -219,7 +216,7 @@ def _run(
 def _fingerprint(entry: Entry, options: TraceOptions, model: str, results: Results) -> str:
     """Digest all that a result depends on: the files, the options and any corrections."""
     try:
-        others = [find_record(contents_of(entry), results.folder)]
+        others = [record_of(entry, results.folder)]
         if entry.path is not None and entry.path.suffix.lower() in (".mhd", ".nhdr"):
             others.append(data_file(entry.path))
         stamps = [Entry(path.name, path).stamp() for path in others if path]

@@ -16,7 +16,14 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ramiform.corrections.records import find_record, read_correction, stale_record
+from ramiform.corrections.history import History
+from ramiform.corrections.records import (
+    Records,
+    digest_of,
+    place_pixels,
+    read_correction,
+    stale_record,
+)
 from ramiform.errors import InputError, RamiformError
 from ramiform.images.image import Image
 from ramiform.images.masks import find_mask
@@ -25,9 +32,9 @@ from ramiform.sources.entries import Entry, Reading, reading_of, refusal
 from ramiform.trace.segment.tubes import Polarity, clearest_layer, segment_image
 from ramiform.trace.tracing import Tracing, trace_mask
 from ramiform.tree.assembly import Assembly
+from ramiform.tree.cohort import Provenance
 from ramiform.tree.tree import Bools, Tree
 from ramiform.wording import counted
-from ramiform.workflows.image_sources import contents_of
 from ramiform.workflows.trace.options import TraceOptions
 
 DEFAULTS: TraceOptions = TraceOptions()
@@ -62,7 +69,7 @@ class TracedImage:
     image: Image
     masked: Masked | None
     tracing: Tracing | None
-    status: str
+    status: Provenance
     reading: tuple[str, ...]
     cautions: tuple[str, ...]
 
@@ -80,7 +87,7 @@ class TracedImage:
 
 def open_image(entry: Entry, options: TraceOptions = DEFAULTS) -> Image:
     """Read an entry's image, with the user's spacing and unit."""
-    image = read_image(contents_of(entry), entry.file)
+    image = read_image(entry.contents(), entry.file)
     return replace(image, grid=options.calibrated(image.grid, len(image.shape)))
 
 
@@ -141,14 +148,28 @@ def trace_masked(masked: Masked, options: TraceOptions = DEFAULTS) -> Tracing:
 
 
 def trace_entry(
-    entry: Entry, options: TraceOptions = DEFAULTS, out: Path | None = None
+    entry: Entry,
+    options: TraceOptions = DEFAULTS,
+    out: Path | None = None,
+    *,
+    as_in_page: bool = False,
 ) -> TracedImage:
     """Trace an entry with the options of its row. Every failure is an :class:`InputError`.
 
     ``out`` is a results folder that may hold corrections, besides those near the image.
+    ``as_in_page`` takes the workbench's tree even if nobody has changed or checked it.
     """
     with as_refusal():
-        return _trace_entry(entry, options.for_row(entry.columns), out)
+        return _trace_entry(entry, options.for_row(entry.columns), out, as_in_page)
+
+
+def record_of(entry: Entry, out: Path | None) -> Path | None:
+    """Return an image's record of edits: its folder's, or else one among the results in ``out``."""
+    if entry.record is not None or out is None or not (records := Records(out.resolve())):
+        return entry.record
+    if entry.path is not None and entry.path.resolve().is_relative_to(records.base):
+        return None
+    return records.find(digest_of(entry.contents()), [])
 
 
 @contextmanager
@@ -171,29 +192,36 @@ def as_refusal() -> Iterator[None]:
 def read_traced(entry: Entry) -> Reading:
     """Return an image's tree as a reading for a cohort; a bad image gives a refused one."""
     try:
-        traced = trace_entry(entry)
+        traced = trace_entry(entry, as_in_page=True)
     except InputError as error:
         return refusal(entry, error)
     said = [*traced.reading, *(text[0].lower() + text[1:].rstrip(".") for text in traced.cautions)]
     dropped = traced.tracing.dropped_length if traced.tracing else 0.0
     made = Assembly(traced.tree, (f"traced from {said[0]}", *said[1:]), omitted_length=dropped)
-    return reading_of(entry, [made], format="image")
+    return reading_of(entry, [made], traced.status)
 
 
-def _trace_entry(entry: Entry, options: TraceOptions, out: Path | None) -> TracedImage:
+def _trace_entry(
+    entry: Entry, options: TraceOptions, out: Path | None, as_in_page: bool
+) -> TracedImage:
     image = open_image(entry, options)
     reading, grid = (image.describe(), *image.notes), image.grid
     cautions = [] if grid.unit else ["The file does not state its unit; give it with --unit."]
-    record = find_record(contents_of(entry), out)
+    record = record_of(entry, out)
     correction = None if record is None else read_correction(record)
     if correction is not None and correction.tree is not None:
         try:
             found: Masked | None = mask_of(image, options)
         except InputError:
             found = None
-        status = "checked" if correction.checked else "corrected"
+        status: Provenance = "checked" if correction.checked else "corrected"
         tree, cautions = correction.placed(grid), [*cautions, correction.note]
         return TracedImage(tree, image, found, None, status, reading, (*cautions,))
+    if as_in_page and record is not None and (drawn := History(record).tree) is not None:
+        cautions.append("This is the tree that the workbench traced; nobody has checked it.")
+        return TracedImage(
+            place_pixels(drawn, grid), image, None, None, "traced", reading, (*cautions,)
+        )
     if record is None and entry.path is not None and not entry.parts:
         cautions += filter(None, [stale_record(entry.path, out)])
     masked = mask_of(image, options)

@@ -11,9 +11,9 @@ from ramiform.runner import Runner
 from ramiform.sheets.cells import cell
 from ramiform.sources.containers import Folder
 from ramiform.sources.entries import Entry
+from ramiform.sources.listing import list_source
 from ramiform.sources.locating import Locator
 from ramiform.trace.segment.learn import Example, PixelClassifier, fit_classifier
-from ramiform.workflows.image_sources import list_inputs
 from ramiform.workflows.trace.case import DEFAULTS, one_layer, open_image
 from ramiform.workflows.trace.options import TraceOptions
 
@@ -26,7 +26,7 @@ def learn_classifier(
     Any bad pair is an error: leaving it out would change every image's result.
     """
     examples = []
-    for entry in list_inputs(sheet, label="none", subject="none", suffixes=()).entries:
+    for entry in list_source(sheet, label="none", subject="none", trees=False).entries:
         try:
             if entry.error is not None and (cell(entry.columns, "mask") or not entry.columns):
                 raise entry.error

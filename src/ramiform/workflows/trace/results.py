@@ -15,7 +15,7 @@ from ramiform.errors import UsageError
 from ramiform.images.kinds import image_suffix
 from ramiform.images.write import MASK_SUFFIXES
 from ramiform.sources.entries import Entry
-from ramiform.workflows.image_sources import RECORDS
+from ramiform.sources.listing import TRACE_RECORDS as RECORDS
 
 VERSION = 1
 BATCH, MODEL = "_batch", "_model"  # the records of the files that belong to no one image

@@ -1,0 +1,221 @@
+"""Make entries say what the workbench shows: corrections, typed values and excluded cases.
+
+These belong to the folder, so they hold however its files are reached: through the folder, a
+folder above or below it, a sheet, or one file's name.
+"""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ramiform.corrections.history import History
+from ramiform.errors import InputError
+from ramiform.sheets.cells import candidates, cell, find_column
+from ramiform.sources.annotations import ROLES, annotated
+from ramiform.sources.containers import Folder, identity
+from ramiform.sources.entries import Entry
+from ramiform.sources.own_sheet import own_sheet
+from ramiform.sources.served import Saved, ServedFolder, ServedFolders
+from ramiform.wording import Note, counted, listed
+
+log = logging.getLogger("ramiform")
+
+
+class Originals(str):
+    """A path whose files are to be read alone, without what was done in the workbench."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Where a listing's labels and subjects come from. Both mappings are by role.
+
+    asked: the column that the caller named, or "none".
+    used: the column that was taken from the sheet, whose identity is ``sheet``.
+    """
+
+    asked: Mapping[str, str | None] = field(default_factory=dict)
+    used: Mapping[str, str | None] = field(default_factory=dict)
+    sheet: str = ""
+
+
+class Amendments:
+    """Amends the entries of one source, and keeps count for a note.
+
+    A source that was itself served shows just what its page does. Otherwise each file follows the
+    nearest served folder above it that knows it.
+    """
+
+    def __init__(self, source: str | Path, served: ServedFolders | None = None) -> None:
+        self._path = Path(os.path.abspath(source))  # noqa: PTH100
+        self._home = self._path if os.path.isdir(self._path) else self._path.parent  # noqa: PTH112
+        self._served = served or ServedFolders()
+        self._own = self._served.at(str(self._home))
+        self._own_sheets: dict[Path, str] = {}
+        self._counts: Counter[str] = Counter()
+        self._outdated: list[str] = []
+        self._hidden: set[str] = set()
+        self.excluded: dict[str, str] = {}  # each case's reason, by its name
+
+    def __bool__(self) -> bool:
+        """Whether the source lies in a served folder."""
+        return self._own is not None or bool(self._served.above(identity(self._home)))
+
+    def imported(self, column: str | None) -> bool:
+        """Tell whether a sheet that was imported in the source's page has a column."""
+        if self._own is None or column is None:
+            return False
+        annotations = self._own.annotations
+        said = map(annotations.said, annotations.cases)
+        return any(find_column(values.get("columns", ()), column) for values in said)
+
+    def has_tree(self, entry: Entry) -> bool:
+        """Tell whether an image has been traced in the workbench."""
+        try:
+            return any(History(path).n_done for path in self._find(entry)[1].records.values())
+        except InputError:
+            return True  # so that it is refused, with the reason
+
+    def corrected(self, entry: Entry) -> Entry:
+        """Return one entry with its corrections alone, and log what that changed."""
+        entry = self._with_records(entry, self._find(entry)[1])
+        self.announce()
+        return entry
+
+    def apply(self, entries: Iterable[Entry], columns: Columns) -> Iterator[Entry]:
+        """Yield the entries as the page shows them, without the excluded ones."""
+        for entry in entries:
+            try:
+                folder, saved = self._find(entry)
+                if folder is not None:
+                    said = {
+                        part: self._in_force(values, entry, folder, columns)
+                        for part, values in saved.said.items()
+                    }
+                    self._note_exclusions(entry, said)
+                    whole = said.pop(None, {})
+                    if whole.get("excluded") is not None:
+                        continue
+                    entry = replace(annotated(entry, whole), said_of_parts=said)
+                    entry = self._with_records(entry, saved)
+            except InputError as error:
+                entry = replace(entry, error=error)
+            yield entry
+
+    def announce(self) -> list[Note]:
+        """Log and return what was amended, so that even a function without notes says so."""
+        name, counts, lines = self._path.name, self._counts, []
+        done = [counted(counts[what], what) for what in sorted(counts) if what not in ROLES]
+        if self.excluded:
+            names = listed(sorted(self.excluded), limit=3)
+            done.append(f"{counted(len(self.excluded), 'case')} excluded ({names})")
+        if done:
+            lines.append(
+                f"{name}: as in the workbench, with {', '.join(done)}. "
+                "--originals reads the files alone."
+            )
+        lines += [
+            f"{name}: did not use {counted(counts[role], role)} set in the workbench, since the "
+            f"{role}s come from another column than the page's."
+            for role in ROLES
+            if counts[role]
+        ]
+        if self._outdated:
+            lines.append(
+                "Changed since being corrected in the workbench, so read without the "
+                f"corrections: {listed(self._outdated)}."
+            )
+        if self._hidden:
+            lines.append(
+                f"{name}: has a workbench of its own, so what was done in that of "
+                f"{listed(sorted(self._hidden))} is not used. Give that folder to use it."
+            )
+        for line in lines:
+            log.warning(line)
+        return [Note(line, "logged") for line in lines]
+
+    def _find(self, entry: Entry) -> tuple[ServedFolder | None, Saved]:
+        """Return the served folder that speaks for an entry, and what it has saved."""
+        if entry.path is None or entry.error is not None:
+            return None, Saved()
+        first = (entry.parts or [entry])[0]
+        others = self._served.above(os.path.dirname(first.origin))  # noqa: PTH120
+        if self._own is None and not others:
+            return None, Saved()
+        own = None if self._own is None else _saved(self._own, entry, os.path.abspath)
+        if own:
+            return self._own, own
+        for folder in others:
+            if self._own is not None and folder.path.samefile(self._own.path):
+                continue
+            if saved := _saved(folder, entry, os.path.realpath):
+                if own is None:
+                    return folder, saved
+                self._hidden.add(folder.path.name)
+        return None, Saved()
+
+    def _with_records(self, entry: Entry, saved: Saved) -> Entry:
+        records = {}
+        for part, path in saved.records.items():
+            history = History(path)
+            if history.n_edits:
+                self._counts["corrected tree"] += 1
+            elif history.n_done and not entry.format:
+                self._counts["traced image"] += 1
+            if history.n_done:
+                records[part] = path
+        if saved.outdated:
+            self._outdated.append(entry.file)
+        return replace(entry, records=records)
+
+    def _note_exclusions(self, entry: Entry, said: Mapping[Any, Mapping[str, Any]]) -> None:
+        for part, values in said.items():
+            if values.get("excluded") is not None:
+                name = entry.file if part is None else f"{entry.file}#{part}"
+                self.excluded[name] = values["excluded"]
+
+    def _in_force(
+        self, said: Mapping[str, Any], entry: Entry, folder: ServedFolder, columns: Columns
+    ) -> dict[str, Any]:
+        """Return what the user said, but for labels or subjects that mean something else here."""
+        values, imported = dict(said), said.get("columns", {})
+        chosen = {}
+        for role in ROLES:
+            asked, used = columns.asked.get(role), columns.used.get(role)
+            if asked is not None:
+                headings = list({**entry.columns, **imported})
+                is_pages = candidates(headings, role) == [used or find_column(headings, asked)]
+            else:
+                is_pages = True
+            if is_pages and used and imported.get(used, False) != entry.columns.get(used):
+                is_pages = columns.sheet == self._own_sheet(folder)
+            if not is_pages:
+                typed = values.pop(role, None)
+                if asked and find_column(imported, asked):
+                    chosen[role] = cell(imported, asked)
+                is_declined = (asked or "").lower() == "none"
+                if not is_declined and typed not in (None, chosen.get(role, getattr(entry, role))):
+                    self._counts[role] += 1
+            elif values.get(role, getattr(entry, role)) != getattr(entry, role):
+                self._counts[f"typed or imported {role}"] += 1
+        return values | {"chosen": chosen}
+
+    def _own_sheet(self, folder: ServedFolder) -> str:
+        """Return the identity of the sheet that a folder's page reads, or ""."""
+        if folder.path not in self._own_sheets:
+            container = Folder(str(folder.path)).scan()
+            name = own_sheet(container, "none", "none")[1]
+            self._own_sheets[folder.path] = name and container.origin(name)
+        return self._own_sheets[folder.path]
+
+
+def _saved(folder: ServedFolder, entry: Entry, whole_path: Callable[[Any], str]) -> Saved | None:
+    """Look an entry up under the name that the page has for it. None if it lies outside."""
+    paths = [Path(whole_path(one.path)) for one in (entry, *entry.parts)]
+    if not all(path.is_relative_to(folder.path) for path in paths):
+        return None
+    name, *files = (path.relative_to(folder.path).as_posix() for path in paths)
+    return folder.saved(entry, files[0] if name == os.curdir else name, files or [name])

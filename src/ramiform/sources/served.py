@@ -1,0 +1,118 @@
+"""What the workbench has saved about one folder, looked up for one file at a time."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ramiform.corrections.journal import SUFFIX, read_header
+from ramiform.corrections.records import EDITS, RESULTS, Records, digest_of
+from ramiform.errors import InputError
+from ramiform.sources.annotations import FILE, Annotations
+from ramiform.sources.entries import Entry
+
+Part = int | None  # a tree's number within a file that holds several
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What is saved about one file: what the user said of its trees, and their records of edits.
+
+    outdated: the file was corrected, but has changed since.
+    """
+
+    said: Mapping[Part, Mapping[str, Any]] = field(default_factory=dict)
+    records: Mapping[Part, Path] = field(default_factory=dict)
+    outdated: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.said or self.records or self.outdated)
+
+
+class ServedFolder:
+    """A folder's annotations and records, for reading. Nothing is written, and no lock is taken."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.annotations = Annotations(path / RESULTS / FILE)
+        self._records = Records(path / RESULTS)
+        # Digesting every file would double the time of reading, so names narrow them down.
+        self._parts: dict[str, set[Part]] = defaultdict(set)
+        self._parts_by_digest: dict[str, set[Part]] = defaultdict(set)
+        self._corrected: set[str | None] = set()
+        for name in self.annotations.cases:
+            file, mark, number = name.rpartition("#")
+            self._parts[name].add(None)
+            if mark and number.isdecimal():
+                self._parts[file].add(int(number))
+            if digest := self.annotations.cases[name].get("digest"):
+                self._note_digest(digest)
+        for record in self._records.folder.glob(f"*{SUFFIX}"):
+            self._note_digest(record.name.removesuffix(SUFFIX).rpartition(".")[2])
+            try:
+                self._corrected.add(read_header(record)["file"])
+            except (InputError, OSError):
+                self._corrected.add(None)  # whose it is shows only in the digest
+
+    def __bool__(self) -> bool:
+        return bool(self._parts or self._corrected)
+
+    def saved(self, entry: Entry, name: str, files: list[str]) -> Saved:
+        """Return what is saved about an entry, whose name and files are spelled from the folder.
+
+        A damaged record raises :class:`InputError`.
+        """
+        was_corrected = not self._corrected.isdisjoint(files)
+        content = ""
+        if was_corrected or self._has_strays:
+            with suppress(OSError):  # it is refused, with the reason, when it is read
+                content = digest_of(entry.contents())
+        said, records = {}, {}
+        for part in {*self._parts.get(name, ()), *self._parts_by_digest.get(content, ())}:
+            case = name if part is None else f"{name}#{part}"
+            digest = content if part is None or not content else f"{content}-{part}"
+            if values := self.annotations.said(case, digest or None):
+                said[part] = values
+            if content and (record := self._records.find(digest, files)):
+                records[part] = record
+        may_be_outdated = was_corrected and content and not records
+        outdated = may_be_outdated and self._records.outdated(content, files[0])
+        return Saved(said, records, bool(outdated))
+
+    @cached_property
+    def _has_strays(self) -> bool:
+        """Whether anything saved has lost its file, which may now have another name."""
+        if None in self._corrected:
+            return True
+        names = filter(None, self._corrected)
+        return bool(self.annotations.strays()) or not all((self.path / n).exists() for n in names)
+
+    def _note_digest(self, digest: str) -> None:
+        content, _, number = digest.partition("-")
+        self._parts_by_digest[content].add(int(number) if number.isdecimal() else None)
+
+
+class ServedFolders:
+    """Finds served folders, and opens each just once for all the sources of one call."""
+
+    def __init__(self) -> None:
+        self._at: dict[str, ServedFolder | None] = {}
+        self._above: dict[str, list[ServedFolder]] = {}
+
+    def at(self, folder: str) -> ServedFolder | None:
+        if folder not in self._at:
+            marks = (Path(folder, RESULTS, name) for name in (FILE, EDITS))
+            was_served = any(map(os.path.exists, marks))
+            self._at[folder] = ServedFolder(Path(folder)) if was_served else None
+        return self._at[folder]
+
+    def above(self, folder: str) -> list[ServedFolder]:
+        """Return the served folders that have saved anything, from ``folder`` upwards."""
+        if folder not in self._above:
+            chain = (folder, *map(str, Path(folder).parents))
+            self._above[folder] = list(filter(None, map(self.at, chain)))
+        return self._above[folder]
