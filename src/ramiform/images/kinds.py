@@ -2,14 +2,15 @@
 
 HEAD_BYTES = 132  # enough for every signature
 SUFFIXES = {
-    **dict.fromkeys([".png", ".jpg", ".jpeg", ".gif", ".bmp", ".pgm", ".ppm"], "picture"),
-    **dict.fromkeys([".tif", ".tiff"], "tiff"),
+    **dict.fromkeys([".png", ".jpg", ".jpeg", ".gif", ".bmp", ".pbm", ".pgm", ".ppm"], "picture"),
+    **dict.fromkeys([".tif", ".tiff", ".btf", ".lsm"], "tiff"),
     **dict.fromkeys([".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd"], "volume"),
     **dict.fromkeys([".dcm", ".dicom", ".ima"], "dicom"),
 }
 SIGNATURES = {
     "picture": (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a"),
     "tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    "volume": (b"NRRD000",),
 }
 
 

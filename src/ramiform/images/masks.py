@@ -1,7 +1,7 @@
 """Tell a mask from a grey image by its content, and find its foreground however it was saved."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +38,9 @@ def find_mask(image: Image, labels: Sequence[str] = (), force: bool = False) -> 
     labels: the values or colours to keep of a label map, or "all".
     force: split the image at half of its range even if it looks grey.
     """
-    found = _foreground(image, labels, force)
+    found = _of_segments(image, labels) if image.segments else _foreground(image, labels, force)
+    if found is not None and image.valid is not None:
+        found = FoundMask(found.mask & image.valid, found.note)
     return found if found is None or found.mask.ndim > 2 else _without_frame(found)
 
 
@@ -55,6 +57,23 @@ def _without_frame(found: FoundMask) -> FoundMask:
     return FoundMask(mask, f"{found.note}, without its frame")
 
 
+def _of_segments(image: Image, labels: Sequence[str]) -> FoundMask:
+    """Return the chosen segments of a segmentation, with all that they share with others."""
+    assert image.segments is not None
+    values, name = image.pixels, _Namer(False, None)
+    census: Counter[Any] = Counter()
+    for plane in _planes(values):
+        levels, counts = np.unique(plane[plane > 0], return_counts=True)
+        census.update(dict(zip(levels.tolist(), counts.tolist(), strict=True)))
+    if not census:
+        raise _uniform(0, False)
+    present = {number for value in census for number in image.segments[value]}
+    wanted = _chosen(present, labels, name, lambda: _one_structure(values, 0, census))
+    mask = _select(values, {value for value in census if image.segments[value] & wanted})
+    noun = "segment" if len(wanted) == 1 else "segments"
+    return FoundMask(mask, f"read as a segmentation: {noun} {name.list(sorted(wanted))}")
+
+
 def _foreground(image: Image, labels: Sequence[str], force: bool) -> FoundMask | None:
     pixels, colour, visible = _without_alpha(image)
     values = _packed(pixels, visible) if colour else pixels
@@ -67,7 +86,9 @@ def _foreground(image: Image, labels: Sequence[str], force: bool) -> FoundMask |
     if census is not None and (
         len(census) == 1 or (exact and (labels or _is_label_map(values, background, census)))
     ):
-        wanted = _chosen(values, background, census, labels, name)
+        wanted = _chosen(
+            set(census), labels, name, lambda: _one_structure(values, background, census)
+        )
         mask = _select(values, wanted) if wanted != set(census) else _differs(values, background)
         shown = f"{name.list(sorted(wanted))} on {name(background)}"
         return FoundMask(mask, f"read as a {'mask' if len(census) == 1 else 'label map'}: {shown}")
@@ -175,7 +196,7 @@ class _Namer:
 
     def __call__(self, value: Any) -> str:
         if not self.colour:
-            return f"{value:g}"
+            return str(value) if isinstance(value, int) else f"{value:g}"
         if value == TRANSPARENT:
             return "transparent"
         index = f" ({self.palette.index(value)})" if value in self.palette else ""
@@ -201,19 +222,19 @@ class _Namer:
 
 
 def _chosen(
-    values: Pixels, background: Any, census: Counter[Any], labels: Sequence[str], name: _Namer
+    present: set[Any], labels: Sequence[str], name: _Namer, is_one_structure: Callable[[], bool]
 ) -> set[Any]:
-    present = name.list(sorted(census))
-    remedy = f"choose among {present} with --mask-label, or give it 'all'"
+    remedy = f"choose among {name.list(sorted(present))} with --mask-label, or give it 'all'"
     if labels and "all" not in labels:
-        wanted = {label: name.parse(label) for label in labels}
+        shown = {name(value): value for value in present}  # a scaled value is shown rounded
+        wanted = {label: shown.get(label, name.parse(label)) for label in labels}
         for label, value in wanted.items():
-            if value not in census:
+            if value not in present:
                 raise InputError(f"the mask has no label {label}", remedy)
         return set(wanted.values())
-    if len(census) > 1 and not labels and not _one_structure(values, background, census):
-        raise InputError(f"the label map holds {len(census)} different structures", remedy)
-    return set(census)
+    if len(present) > 1 and not labels and not is_one_structure():
+        raise InputError(f"the label map holds {len(present)} different structures", remedy)
+    return present
 
 
 def _one_structure(values: Pixels, background: Any, census: Counter[Any]) -> bool:

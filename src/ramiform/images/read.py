@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from ramiform.errors import InputError
+from ramiform.images.field import without_gaps
 from ramiform.images.image import Image
 from ramiform.images.kinds import HEAD_BYTES, image_kind, image_suffix
-from ramiform.images.pictures import read_picture, read_tiff
-from ramiform.images.volumes import read_volume
 
 Content = Path | bytes
 FORMAT_NAMES = "PNG, JPEG, TIFF, NIfTI, NRRD, MetaImage or DICOM"
@@ -28,7 +26,22 @@ def _kind_of(content: Content, name: str) -> str | None:
 def read_image(source: str | Content | Sequence[Content], name: str = "") -> Image:
     """Read a file, a file's bytes, or the files of one DICOM series.
 
-    ``name`` gives bytes their suffix.
+    Parameters
+    ----------
+    source
+        A path, the content of a file, or several of either for a series in any order.
+    name
+        The file's name, which tells the format of bytes that have no signature.
+
+    Returns
+    -------
+    Image
+        The pixels, with where they lie in space and notes on how they were read.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, too large or not an image.
     """
     if isinstance(source, str):
         source = Path(source)
@@ -52,22 +65,35 @@ def read_image(source: str | Content | Sequence[Content], name: str = "") -> Ima
         ) from None
     if image.pixels.dtype.kind not in "buif" or len(image.shape) not in (2, 3):
         raise InputError("the image is not a picture or a volume of real numbers")
-    return image
+    return without_gaps(image)
 
 
 def _read(parts: list[Content], name: str, kind: str) -> Image:
+    """Import only the decoder that is needed, since each takes a noticeable time."""
     if kind == "dicom":
         from ramiform.images.dicom import read_dicom
 
         return read_dicom(parts)
-    content = parts[0]
-    if kind != "volume":
-        with _opened(content) as stream:
-            return read_tiff(stream) if kind == "tiff" else read_picture(stream)
-    suffix = image_suffix(name)
-    if isinstance(content, Path) and (name.endswith(suffix) or suffix in (".mhd", ".nhdr")):
-        return read_volume(content, suffix)
-    with TemporaryDirectory() as folder:  # ITK reads only files, and minds the suffix's case
-        path = Path(folder, f"image{suffix}")
-        path.write_bytes(content if isinstance(content, bytes) else content.read_bytes())
-        return read_volume(path, suffix)
+    folder = parts[0].parent if isinstance(parts[0], Path) else None
+    with _opened(parts[0]) as stream:
+        if kind == "picture":
+            from ramiform.images.pictures import read_picture
+
+            return read_picture(stream)
+        if kind == "tiff":
+            from ramiform.images.tiff import read_tiff
+
+            return read_tiff(stream)
+        is_nrrd = stream.read(4) == b"NRRD"
+        stream.seek(0)
+        if is_nrrd:
+            from ramiform.images.nrrd import read_nrrd
+
+            return read_nrrd(stream, folder)
+        if image_suffix(name) in (".mha", ".mhd"):
+            from ramiform.images.metaimage import read_metaimage
+
+            return read_metaimage(stream, folder)
+        from ramiform.images.nifti import read_nifti
+
+        return read_nifti(stream)

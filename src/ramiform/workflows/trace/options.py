@@ -79,6 +79,8 @@ class TraceOptions:
             own = None if grid.unit == "px" else grid.unit
             given = Grid.stated(spacing, self.unit or own, "the user")
             return replace(given, axes=grid.axes, origin=grid.origin) if grid.axes else given
+        if self.unit is not None and grid.face_value is not None:
+            grid = grid.face_value
         if self.unit is None or grid.unit is not None:
             return grid
         unit, factor = known_unit(self.unit)
