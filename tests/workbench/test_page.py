@@ -88,7 +88,7 @@ def test_from_an_empty_folder_to_a_report_and_a_prediction(page, start, tmp_path
     expect(page.locator(".card")).to_have_attribute("data-state", "checked")
 
     with page.expect_response("**/api/labels"):
-        page.get_by_placeholder("Subject").fill("p0")
+        page.get_by_placeholder("Subject").press_sequentially("p0")
         page.keyboard.press("Enter")
     page.evaluate(DROP, [(name, list(path.read_bytes())) for name, path in trees.items()])
     expect(page.locator(".heading")).to_contain_text("12 cases · 1 subject")
@@ -119,7 +119,7 @@ def test_from_an_empty_folder_to_a_report_and_a_prediction(page, start, tmp_path
     save_trees(given / "new", 1, seed=9, angle=100)
     page.evaluate(DROP, [("new.swc", list((given / "new" / "0.swc").read_bytes()))])
     page.get_by_text("Added 1 file").wait_for()
-    page.get_by_label("Choose another case").fill("new")
+    page.get_by_label("Choose another case").press_sequentially("new")
     page.keyboard.press("Enter")
     expect(page.locator(".answer > a")).to_have_text("new.swc")
     expect(page.locator(".verdict h1")).to_have_text("wide")
@@ -277,7 +277,7 @@ def test_markup_stays_text_and_blind_mode_hides_it(page, start, folder):
     (folder / markup / "0.swc").rename(folder / markup / f"{markup}.swc")
     page.goto(start().server.url)
     page.get_by_text("Label all shown").click()
-    page.locator("dialog input").fill(markup)
+    page.locator("dialog input").press_sequentially(markup)
     page.get_by_text("Apply").click()
     expect(page.get_by_placeholder("Label").first).to_have_value(markup)
     for view in ("Cohort", "Trace", "Search", "Study", "Predict"):

@@ -38,6 +38,8 @@ class Editor:
         self.bench, self.item = bench, item
         self.lock = threading.RLock()
         self.notes: list[str] = []
+        self.last_key: str | None = None  # the page's name for the latest edit
+        self.last_message: str | None = None
         self._image: OpenImage | None = None
         self._carriers: dict[int, tuple[Event, Carrier]] = {}
         if why := (item.source and item.source.why) or item.progress.why:

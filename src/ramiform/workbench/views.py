@@ -35,6 +35,7 @@ def case_view(editor: Editor) -> dict[str, Any]:
     notes[:0] = editor.notes
     view = dict(zip(FIELDS, bench.row(item), strict=True)) | {
         "edits": history.n_edits,
+        "lastEdit": editor.last_key,
         "undo": history.can_undo or history.checked,
         "redo": history.n_done < len(history.steps),
         "notes": [bench.blinded(note, item) for note in [*filter(None, [item.why]), *notes]],

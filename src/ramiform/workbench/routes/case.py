@@ -22,6 +22,7 @@ Tool = Literal[
 
 class Edit(BaseModel):
     revision: str
+    key: Annotated[str, Field(max_length=64)] | None = None
     tool: Tool
     at: Annotated[list[Number], Field(min_length=2, max_length=3)] | None = None
     path: Annotated[list[tuple[Number, Number, Literal[0]]], Field(max_length=50_000)] | None = None
@@ -32,7 +33,7 @@ class Edit(BaseModel):
 
 
 class Preparation(BaseModel):
-    snap: bool
+    snap: bool = False
 
 
 def find_case(request: Request, case_id: str) -> Item:
@@ -57,9 +58,12 @@ def case_routes(bench: Workbench, editors: Editors) -> APIRouter:
     def edit(item: Case, wish: Edit) -> Response:
         editor = editors.of(item)
         with editor.lock:
-            action = wish.model_dump(exclude_none=True, exclude={"revision"})
-            message = editor.edit(action, wish.revision)
-            return packed(views.case_view(editor) | {"message": message})
+            # The same key again means that our reply was lost, not that more is wanted.
+            if wish.key is None or wish.key != editor.last_key:
+                action = wish.model_dump(exclude_none=True, exclude={"revision", "key"})
+                editor.last_message = editor.edit(action, wish.revision)
+                editor.last_key = wish.key
+            return packed(views.case_view(editor) | {"message": editor.last_message})
 
     @router.post("/prepare")
     def prepare(item: Case, wish: Preparation) -> Response:

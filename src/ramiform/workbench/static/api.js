@@ -2,6 +2,8 @@
 
 const ARRAYS = { uint8: Uint8Array, uint16: Uint16Array, int32: Int32Array, float32: Float32Array };
 
+export const NO_ANSWER = 0; // in place of a status
+
 export class Refusal extends Error {
   constructor(message, status) {
     super(message);
@@ -23,15 +25,22 @@ function unpacked(buffer) {
 
 async function request(path, options) {
   const response = await fetch(`api/${path}`, options).catch(() => null);
-  const gone = !response || response.status === 403; // a later run has another token
-  document.getElementById("offline").hidden = !gone;
-  if (gone) throw new Refusal("The workbench has stopped, so this was not done.", 0);
-  if (response.headers.get("content-type") === "application/octet-stream") {
-    return unpacked(await response.arrayBuffer());
-  }
-  const value = await response.json().catch(() => ({}));
+  const body = await response?.arrayBuffer().catch(() => null);
+  const gone = !body || response.status === 403; // a later run has another token
+  showConnection(gone);
+  if (gone) throw new Refusal("The workbench did not answer.", NO_ANSWER);
+  const type = response.headers.get("content-type");
+  if (type === "application/octet-stream") return unpacked(body);
+  const value = type === "application/json" ? JSON.parse(new TextDecoder().decode(body)) : {};
   if (!response.ok) throw new Refusal(value.error ?? "The request failed.", response.status);
   return value;
+}
+
+/** Without its server the page can save nothing, so nothing in it may be worked. */
+function showConnection(gone) {
+  document.getElementById("offline").hidden = !gone;
+  document.body.classList.toggle("gone", gone);
+  for (const part of document.querySelectorAll("header, main, #job")) part.inert = gone;
 }
 
 const query = (values) => (values ? `?${new URLSearchParams(values)}` : "");

@@ -1,19 +1,26 @@
 // Building elements. Strings only ever become text nodes, so no name or label can be markup.
 
+const CONTROLS = "a[href], button, input, select, summary";
+
 export function h(tag, properties = {}, ...children) {
   const [name, ...classes] = tag.split(".");
   const element = document.createElement(name || "div");
   element.classList.add(...classes);
   for (const [key, value] of Object.entries(properties)) {
     if (value === undefined || value === null) continue;
-    if (key.includes("-") || key === "list" || key === "role") element.setAttribute(key, value);
+    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    else if (key.includes("-") || key === "list" || key === "role") element.setAttribute(key, value);
     else element[key] = value;
   }
   return fill(element, ...children);
 }
 
+/** Replace the children. If one had the focus, whatever takes its place gets it. */
 export function fill(element, ...children) {
+  const controls = () => [...element.querySelectorAll(CONTROLS)];
+  const focused = element.contains(document.activeElement) ? controls().indexOf(document.activeElement) : -1;
   element.replaceChildren(...children.flat(Infinity).filter((child) => child));
+  if (focused >= 0) (controls()[focused] ?? controls().at(-1))?.focus({ preventScroll: true });
   return element;
 }
 

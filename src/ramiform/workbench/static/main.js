@@ -48,14 +48,14 @@ async function route() {
   }
 }
 
-blind.onchange = async () => {
+blind.addEventListener("change", async () => {
   const wanted = blind.checked;
   const warning = h("p", {}, "Labels, subjects and file names will be shown again.");
   if (wanted || (await ask("Leave blind mode?", warning, "Show labels"))) {
     await post("blind", { blind: wanted }).then(() => refresh(), complain);
   }
   blind.checked = store.blind;
-};
+});
 
 fill(main, waiting("Opening the folder…"));
 showJobs(document.getElementById("job"));
@@ -65,6 +65,7 @@ changes.addEventListener("cohort", () => {
   if (store.blind !== shownBlind) route();
 });
 window.addEventListener("hashchange", route);
+changes.addEventListener("reopen", route);
 acceptDrops(document.body);
 await refresh(true).catch((error) => fill(main, blank("The folder cannot be opened", error.message)));
 window.addEventListener("focus", () => refresh(true).catch(() => {}));

@@ -14,7 +14,7 @@ export function toast(text, kind = "plain") {
 
 /** Take away the messages that are older than `ms`. */
 export function dropToasts(ms) {
-  for (const element of [...document.getElementById("toasts").children]) {
+  for (const element of document.querySelectorAll(".toast")) {
     if (performance.now() - element.dataset.since >= ms) element.remove();
   }
 }
@@ -30,9 +30,9 @@ export function ask(title, body, confirm) {
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {
-    dialog.onclose = () => {
+    dialog.addEventListener("close", () => {
       dialog.remove();
       resolve(dialog.returnValue === "yes");
-    };
+    });
   });
 }

@@ -46,7 +46,7 @@ export class VirtualGrid {
     }
     // Moving an element would take the focus from it, so the others are moved around that one.
     const wanted = new Set(cells);
-    for (const cell of [...sheet.children]) if (!wanted.has(cell)) cell.remove();
+    for (const cell of sheet.querySelectorAll(":scope > *")) if (!wanted.has(cell)) cell.remove();
     let next = sheet.firstChild;
     for (const cell of cells) {
       if (cell === next || cell.contains(document.activeElement)) next = cell.nextSibling;

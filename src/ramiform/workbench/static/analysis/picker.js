@@ -27,15 +27,28 @@ export function caseButton(row, onclick, ...more) {
   );
 }
 
-/** A search box whose list of cases opens while it has the focus. */
+/** A search box whose list of cases opens while it has the focus. Arrows walk the list. */
 export function picker(choose) {
-  const list = h(".choices", { onpointerdown: (event) => event.preventDefault() });
-  const input = h("input", { type: "search", placeholder: "Choose another case", "aria-label": "Choose another case" });
-  input.onfocus = input.oninput = () => {
+  const list = h(".choices", { tabIndex: -1, onpointerdown: (event) => event.preventDefault() });
+  const input = h("input", { type: "search", placeholder: "Choose another case", "aria-label": "Choose another case", onfocus: offer, oninput: offer });
+
+  function offer() {
     const text = input.value.trim().toLowerCase();
     const found = store.cases.filter((row) => hasTree(row) && row.name.toLowerCase().includes(text)).slice(0, MAX_LISTED);
-    fill(list, found.length ? found.map((row) => caseButton(row, () => choose(row))) : h("p.soft", {}, "No case matches."));
-  };
-  input.onkeydown = (event) => event.key === "Enter" && list.querySelector("button")?.click();
-  return h(".picker", {}, input, list);
+    const buttons = found.map((row) => Object.assign(caseButton(row, () => choose(row)), { tabIndex: -1 }));
+    fill(list, found.length ? buttons : h("p.soft", {}, "No case matches."));
+  }
+
+  function onkeydown(event) {
+    const stops = [input, ...list.querySelectorAll("button")];
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step) {
+      event.preventDefault();
+      stops[stops.indexOf(event.target) + step]?.focus();
+    } else if (event.key === "Enter" && event.target === input) {
+      stops[1]?.click();
+    }
+  }
+
+  return h(".picker", { onkeydown }, input, list);
 }

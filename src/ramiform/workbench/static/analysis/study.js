@@ -52,7 +52,7 @@ function setup(signal) {
   const covariate = select([["", "Size alone"], ...store.columns.map((name) => [name, `Size alone, and ${name} alone`])]);
   const [checked, pooled] = [h("input", { type: "checkbox", onchange: draw }), h("input", { type: "checkbox" })];
   const run = h("button.primary", {}, "Run the study");
-  run.onclick = () =>
+  run.addEventListener("click", () =>
     startJob("study", {
       protocol: plan.value === "paper" ? "paper" : "default",
       methods: plan.value === "quick" ? ["auto"] : [],
@@ -60,7 +60,7 @@ function setup(signal) {
       covariates: covariate.value ? [covariate.value] : [],
       checked_only: checked.checked,
       per_subject: pooled.checked,
-    });
+    }));
 
   function draw() {
     const rows = store.cases.filter((row) => (checked.checked ? row.state === "checked" : hasTree(row)));
@@ -88,7 +88,7 @@ function setup(signal) {
 function report(name, signal) {
   const base = `api/studies/${name}`;
   const frame = h("iframe", { title: "The report", sandbox: "allow-same-origin allow-top-navigation-by-user-activation", src: `${base}/report.html` });
-  frame.onload = () => {
+  frame.addEventListener("load", () => {
     const page = frame.contentDocument;
     const ids = new Map(store.cases.map((row) => [row.name, row.id]));
     page.head.append(Object.assign(page.createElement("style"), { textContent: CLICKABLE }));
@@ -100,7 +100,7 @@ function report(name, signal) {
     frame.contentWindow.scrollTo(0, scrolled.get(name) ?? 0);
     frame.dataset.ready = "";
     signal.addEventListener("abort", () => scrolled.set(name, frame.contentWindow?.scrollY));
-  };
+  });
   const save = (file, text) => h("a.button", { href: `${base}/${file}`, download: file }, icon("download"), text);
   const where = `Click a drawn case to open it. All files are in ramiform-results/studies/${name}.`;
   return h(".report", {}, h(".row", {}, h("span.grow.soft", {}, where), save("predictions.csv", "Predictions"), save("report.html", "Report")), frame);

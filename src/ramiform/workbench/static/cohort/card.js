@@ -22,11 +22,10 @@ export class Card {
 
   input(column, title) {
     const input = h("input", { placeholder: title, "aria-label": title, list: `${column}s`, maxLength: 200 });
-    input.onkeydown = (event) => event.key === "Enter" && input.blur();
-    input.onchange = async () => {
+    input.addEventListener("change", async () => {
       await setValue([{ id: this.row.id, [column]: input.defaultValue || null }], column, input.value);
       input.defaultValue = input.value = store.byId.get(this.row.id)?.[column] ?? "";
-    };
+    });
     return input;
   }
 

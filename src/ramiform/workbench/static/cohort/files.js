@@ -12,7 +12,7 @@ const MAX_LISTED = 8;
 
 export function chooseFiles(properties, then = addFiles) {
   const input = h("input", { type: "file", ...properties });
-  input.onchange = () => then([...input.files].map((file) => [file.webkitRelativePath || file.name, file]));
+  input.addEventListener("change", () => then([...input.files].map((file) => [file.webkitRelativePath || file.name, file])));
   input.click();
 }
 

@@ -59,12 +59,12 @@ export function diagram(session, signal) {
     paintNode(context, lit, size, "#ffe14d");
   }
 
-  element.onpointermove = ({ offsetX: x, offsetY: y }) => {
+  element.addEventListener("pointermove", ({ offsetX: x, offsetY: y }) => {
     if (!session.tree) return;
     const node = nearestPoint(screen, x, y, Math.max(radius, 5)) ?? nearestEdge(screen, session.tree.nodeParent, x, y, 8)?.edge;
     session.light(node ?? null, "diagram");
-  };
-  element.onpointerleave = () => session.light(null);
+  });
+  element.addEventListener("pointerleave", () => session.light(null));
   session.addEventListener("tree", draw);
   session.addEventListener("lit", drawLit);
   const observer = new ResizeObserver(([{ contentRect }]) => {

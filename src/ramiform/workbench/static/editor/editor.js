@@ -2,7 +2,9 @@
 
 import { toast } from "../notices.js";
 import { refresh, store } from "../store.js";
+import { Crosshair } from "./crosshair.js";
 import { Crossings } from "./crossings.js";
+import { Pointer } from "./pointer.js";
 import { TOOLS } from "./tools.js";
 
 const TO_CHECK = new Set(["automatic", "corrected", "untraced", "imported"]);
@@ -13,6 +15,8 @@ export class Editor extends EventTarget {
     super();
     Object.assign(this, { id, session, stage, signal, panning: false });
     this.crossings = new Crossings(session, stage);
+    this.pointer = new Pointer(this);
+    this.crosshair = new Crosshair(this);
     this.use(this.usualTool);
     session.addEventListener("tree", () => {
       stage.mark(NO_MARKS);
@@ -37,12 +41,13 @@ export class Editor extends EventTarget {
     this.tool = TOOLS[name];
     this.stage.element.dataset.tool = name;
     this.stage.mark(NO_MARKS);
-    if (this.tool.snaps) this.session.prepare(true);
+    if (this.tool.snaps) this.session.prepare({ snap: true });
     this.changed();
   }
 
   letGo() {
     const { anchor, held } = this.stage.marks;
+    this.pointer.cancel();
     this.stage.mark(NO_MARKS);
     if (Number.isInteger(anchor) || held) return;
     this.crossings.stop();

@@ -4,11 +4,10 @@ import { h } from "../dom.js";
 import { ask } from "../notices.js";
 import { TOOLS } from "./tools.js";
 
-const PAN_PIXELS = 60;
-const ARROWS = { arrowleft: [1, 0], arrowright: [-1, 0], arrowup: [0, 1], arrowdown: [0, -1] };
+const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
 
 function zoom({ stage }, factor) {
-  stage.camera.zoom(factor);
+  stage.camera.zoom(factor, stage.marks.crosshair?.x, stage.marks.crosshair?.y);
   stage.moved();
 }
 
@@ -26,7 +25,10 @@ const SHORTCUTS = [
   ["Enter", "Mark as checked, and go on", { enter: (e) => e.finish() }],
   ["[, ]", "Previous or next case", { "[": (e) => e.go(-1), "]": (e) => e.go(1) }],
   ["+, −, 0", "Zoom in, out, or to fit", { "+": (e) => zoom(e, 1.4), "=": (e) => zoom(e, 1.4), "-": (e) => zoom(e, 1 / 1.4), 0: (e) => e.stage.fit() }],
-  ["Arrows", "Pan; or drag with Space held", {}],
+  ["Arrows", "Move the crosshair; finely with Shift", {}],
+  ["Space", "Click at the crosshair; hold it to drag", {}],
+  ["B, Shift B", "Crosshair to the next or previous branch", { b: (e, shift) => e.crosshair.toBranch(shift ? -1 : 1) }],
+  ["Space-drag", "Pan with the mouse, in any tool", {}],
   ["Right-drag", "Window and level", {}],
   ["I", "Invert the image", { i: (e) => e.invert() }],
   ["S", "Show or hide the tree", { s: (e) => e.toggleTree() }],
@@ -35,12 +37,7 @@ const SHORTCUTS = [
 ];
 const ACTIONS = new Map(SHORTCUTS.flatMap(([, , actions]) => Object.entries(actions)));
 for (const [name, { key }] of Object.entries(TOOLS)) ACTIONS.set(key, (editor) => editor.use(name));
-for (const [key, [x, y]] of Object.entries(ARROWS)) {
-  ACTIONS.set(key, ({ stage }) => {
-    stage.camera.pan(x * PAN_PIXELS, y * PAN_PIXELS);
-    stage.moved();
-  });
-}
+for (const [key, way] of Object.entries(ARROWS)) ACTIONS.set(key, ({ crosshair }, shift) => crosshair.step(way, shift));
 
 export function showKeys() {
   const rows = [...Object.values(TOOLS).map(({ key, title }) => [key.toUpperCase(), `${title} tool`]), ...SHORTCUTS];
@@ -48,18 +45,36 @@ export function showKeys() {
   ask("Keyboard shortcuts", h("ul.keys", {}, rows.map(row)));
 }
 
+/** Tell whether a key belongs to a dialog, or to the control that has the focus. */
+function isTaken({ key, target }) {
+  if (document.querySelector("dialog, body.gone") || target.matches("select, input[type=number]")) return true;
+  if (target.matches("input[type=range]") && key.startsWith("Arrow")) return true;
+  return target.matches("button, a, input, summary") && (key === " " || key === "Enter");
+}
+
 export function followKeys(editor, signal) {
+  const { crosshair, stage } = editor;
   const keydown = (event) => {
-    const control = event.ctrlKey || event.metaKey;
-    const pressable = event.target.matches("button, a, input, summary");
-    if (document.querySelector("dialog") || (pressable && /^( |Enter|Arrow.*)$/.test(event.key))) return;
-    if (event.key === " ") editor.panning = true;
-    const action = ACTIONS.get(`${control && !event.altKey ? "ctrl " : ""}${event.key.toLowerCase()}`);
+    if (isTaken(event)) return;
+    if (event.key === " ") {
+      event.preventDefault();
+      if (!crosshair.shown) editor.panning = true;
+      else if (!event.repeat) crosshair.press(event);
+      return;
+    }
+    const control = (event.ctrlKey || event.metaKey) && !event.altKey;
+    const action = ACTIONS.get(`${control ? "ctrl " : ""}${event.key.toLowerCase()}`);
     // A held Enter must not pass case after case as checked, nor Alt with an arrow fail to go back.
     if (!action || (event.repeat && event.key === "Enter") || (event.altKey && event.key.length > 1)) return;
     event.preventDefault();
     action(editor, event.shiftKey);
+    if (crosshair.shown && !document.querySelector("dialog")) stage.element.focus(); // or Space would press a button
+  };
+  const keyup = (event) => {
+    if (event.key !== " ") return;
+    editor.panning = false;
+    if (crosshair.shown) crosshair.release(event);
   };
   window.addEventListener("keydown", keydown, { signal });
-  window.addEventListener("keyup", (event) => event.key === " " && (editor.panning = false), { signal });
+  window.addEventListener("keyup", keyup, { signal });
 }

@@ -29,7 +29,7 @@ export class Stage {
     this.picture = backdrop?.pixels ? new Picture(backdrop) : null;
     this.camera = new Camera(session.info.aspect);
     this.canvases = Object.fromEntries(LAYERS.map((name) => [name, h(`canvas.${name}`)]));
-    this.element = h(".stage", {}, Object.values(this.canvases));
+    this.element = h(".stage", { tabIndex: 0, role: "application", "aria-label": "The case. Arrows move a crosshair, and Space clicks." }, Object.values(this.canvases));
     const observer = new ResizeObserver(([{ contentRect: { width, height } }]) => {
       const untouched = this.camera.scale === this.camera.whole;
       Object.assign(this.camera, { width, height });
@@ -73,7 +73,7 @@ export class Stage {
     return { node: point ? tree.branch[found.edge] : 0, edge: found.edge, point };
   }
 
-  /** Set passing marks: `anchor` (a point), `line` (x, y, ...), `doomed`, `held`, `decision`. */
+  /** Set passing marks: `anchor` (a point), `line` (x, y, ...), `doomed`, `held`, `decision`, `crosshair`. */
   mark(marks) {
     Object.assign(this.marks, marks);
     this.redraw("marks");
@@ -90,6 +90,7 @@ export class Stage {
       if (layer === "image") this.paintImage(context);
       else if (this.showTree && this.session.tree) this[layer === "tree" ? "paintTree" : "paintMarks"](context);
       if (layer === "marks") this.paintLine(context);
+      if (layer === "marks") this.paintCrosshair(context);
       if (layer === "image") this.paintScaleBar(context);
     }
     this.stale.clear();
@@ -180,6 +181,14 @@ export class Stage {
     Object.assign(context, { fillStyle: "#fff", font: "12px sans-serif" });
     context.fillRect(14, y, width, 3);
     context.fillText(`${+length.toPrecision(1)} ${unit.replace("um", "µm")}`, 14, y - 6);
+  }
+
+  paintCrosshair(context) {
+    if (!this.marks.crosshair) return;
+    const { x, y } = this.marks.crosshair;
+    const path = new Path2D(`M${x - 14} ${y}h10m8 0h10M${x} ${y - 14}v10m0 8v10`);
+    stroke(context, path, "#04222b", 4);
+    stroke(context, path, "#fff", 2);
   }
 
   paintLine(context) {

@@ -25,7 +25,7 @@ export function terms(session, signal) {
     grid.show(count);
   }
 
-  element.onpointerleave = () => session.light(null);
+  element.addEventListener("pointerleave", () => session.light(null));
   session.addEventListener("tree", draw);
   session.addEventListener("lit", ({ detail: source }) => {
     if (session.lit && source !== "terms") grid.reveal(session.tree.preorder.indexOf(session.lit) - 1);

@@ -117,6 +117,7 @@ export const TOOLS = {
       const { point } = start.hit;
       const from = positionOf(session.tree.xyz, point);
       return {
+        holdsPoint: true,
         move: ({ x, y }) => stage.mark({ anchor: point, line: [...stage.camera.project(from), x, y] }),
         drop: ({ x, y }) => session.edit({ tool: "move", point, at: stage.camera.unproject(x, y, from) }),
       };

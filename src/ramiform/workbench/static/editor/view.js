@@ -9,7 +9,7 @@ import { changes, store } from "../store.js";
 import { diagram } from "./diagram.js";
 import { Editor } from "./editor.js";
 import { followKeys, showKeys } from "./keys.js";
-import { followPointer } from "./pointer.js";
+import { followMouse } from "./pointer.js";
 import { Session } from "./session.js";
 import { Stage } from "./stage.js";
 import { terms } from "./terms.js";
@@ -36,13 +36,18 @@ export async function editorView(view, id, signal) {
   editor.addEventListener("change", update);
   session.addEventListener("busy", update);
   update();
-  followPointer(editor);
+  followMouse(editor);
+  stage.element.focus();
   followKeys(editor, signal);
   // After a click with the mouse, Enter and Space must work on the case, not on that button.
-  view.addEventListener("click", (event) => event.detail && document.activeElement.blur());
+  view.addEventListener("click", (event) => event.detail && event.target.closest("button, a") && stage.element.focus());
+  session.addEventListener("replaced", () => {
+    toast("The file was replaced on disk. This is the new one.");
+    changes.dispatchEvent(new Event("reopen"));
+  });
   changes.addEventListener("cohort", () => store.byId.get(id)?.revision === session.info.revision || session.catchUp(), { signal });
   window.addEventListener("beforeunload", (event) => session.pending && event.preventDefault(), { signal });
-  if (backdrop) session.prepare(false);
+  if (backdrop) session.prepare();
 }
 
 function caseBar(editor, updates) {
