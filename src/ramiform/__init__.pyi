@@ -2,6 +2,8 @@ from .classify.bayes import BayesClassifier as BayesClassifier
 from .classify.model import Model as Model
 from .classify.neighbours import NeighbourClassifier as NeighbourClassifier
 from .classify.neighbours import NeighbourRegressor as NeighbourRegressor
+from .classify.prediction import Neighbour as Neighbour
+from .classify.prediction import Prediction as Prediction
 from .classify.words import WordClassifier as WordClassifier
 from .classify.words import WordRegressor as WordRegressor
 from .compare.edit import edit_distance as edit_distance
@@ -67,6 +69,8 @@ from .workflows.encode import encode as encode
 from .workflows.library import Library as Library
 from .workflows.measure import measure_trees as measure_trees
 from .workflows.measure import write_measures as write_measures
+from .workflows.models import Predicted as Predicted
+from .workflows.models import Trained as Trained
 from .workflows.models import predict as predict
 from .workflows.models import train as train
 from .workflows.search import search_trees as search_trees

@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ramiform.describe.words.phrases import Condition, Phrase
-from ramiform.describe.words.profiles import profile_trees
+from ramiform.describe.words.phrases import Condition, Phrase, Phrasebook
+from ramiform.describe.words.profiles import profile_list, profile_trees
+from ramiform.describe.words.vocabulary import usable
 from ramiform.evaluate.explain import explain
 from ramiform.tree.canonical import canonical_form
 from ramiform.tree.tree import Tree
@@ -96,6 +97,23 @@ def test_phrases_read_plainly():
         "terminal branches under 12 µm long, ending at least 80.5 µm from the root"
     )
     assert (
-        str(Phrase((Condition("tips", True, 5), axon), ""))
+        str(Phrase((Condition("tips", True, 5), axon), "", neuron=True))
         == "axonal branches carrying at most 4 tips"
     )
+
+
+@pytest.mark.parametrize(
+    ("root_type", "root_radius", "other_type", "word"),
+    [(1, 5, 3, "apical"), (0, 5, 3, "type-4"), (1, 1, 3, "type-4"), (1, 5, 7, "type-4")],
+)
+def test_only_neurons_get_a_neurons_words(root_type, root_radius, other_type, word):
+    def typed(tree):
+        kind = np.where(with_types(tree).kind == 2, 4, 3)
+        kind[[0, -1]] = root_type, other_type
+        radius = np.r_[root_radius * tree.radius[1], tree.radius[1:]]
+        return replace(tree, kind=kind, radius=radius)
+
+    profiles = profile_list(map(typed, ducts(4)))
+    book = Phrasebook.of(profiles, usable(profiles, "shape"), "mm")
+    text = " ".join(str(book[i]) for i in range(0, len(book.words), 7))
+    assert {name for name in ("apical", "type-4") if name in text} == {word}

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 from ramiform.classify.model import HEADER
+from ramiform.classify.outliers import RIDGE, OutlierTest
 from ramiform.classify.words import WordClassifier
 from ramiform.formats.writers import write_tree
+from ramiform.tree.cuts import Cut
 from ramiform.tree.tree import Tree
 from ramiform.workflows.models import predict, train
-from ramiform.workflows.sources import cohort_of
-from tests.ducts import ducts, two_classes
+from ramiform.workflows.sources import cohort_of, open_source
+from tests.ducts import ducts, moved, two_classes
 
 STORED = Path(__file__).parents[1] / "data" / "models"
 
@@ -29,6 +31,10 @@ def folder(tmp_path_factory):
         (folder / f"{name}.csv").write_text("\n".join(rows))
     train(folder / "old.csv", folder / "model")
     return folder
+
+
+def flat(tree):
+    return replace(tree, xyz=tree.xyz * [1, 1, 0])
 
 
 def lines(result):
@@ -55,7 +61,7 @@ def test_a_saved_model_gives_the_estimators_probabilities(tmp_path):
         list(p.probabilities.values()) for p in predict(tmp_path / "m", ducts(5, 9)).predictions
     ]
     np.testing.assert_allclose(
-        found, WordClassifier().fit(trees, y).predict_proba(ducts(5, 9)), atol=1e-5
+        found, WordClassifier(method="shape").fit(trees, y).predict_proba(ducts(5, 9)), atol=1e-5
     )
 
 
@@ -94,16 +100,64 @@ def test_unfamiliar_trees_are_flagged():
         "as long as the smallest training tree's; check its unit": tree.scaled(0.001, None),
         "its unit is px, but the model's is mm": replace(tree, unit="px"),
         "lacks the geometry": Tree(tree.parent),
-        "far from every training tree": ducts(1, 9, angle=130.0, bend=0.3, flatness=0.0)[0],
+        "far from every training tree": ducts(1, 9, angle=130.0, bend=0.3)[0],
+        "it is flat": moved(np.random.default_rng(0), flat(tree)),
     }
     for reason, found in zip(cases, predict(model, list(cases.values())).predictions, strict=True):
-        assert found.unusual
+        assert found.unusual and set(found.probabilities.values()) == {0.5}
         assert reason in found.notes[0]
     converted, bare = predict(
         model, [tree.scaled(1000, "um"), replace(tree, radius=None)]
     ).predictions
     assert (converted.unusual, converted.notes) == (False, ())
     assert (bare.unusual, bare.notes) == (False, ("it has no radii, which the model uses",))
+
+
+def test_a_model_of_flat_trees_flags_solid_ones_and_gives_them_no_interval():
+    trees = ducts(30)
+    model = train(cohort_of(map(flat, trees), np.arange(30) / 2))
+    familiar, solid = predict(model, [flat(ducts(1, 9)[0]), ducts(1, 9)[0]]).predictions
+    assert not familiar.unusual and familiar.interval is not None
+    assert "it is three-dimensional" in solid.notes[0] and solid.interval is None
+
+
+def test_a_subjects_odd_tree_is_left_out_of_its_pool(folder):
+    trees = [*ducts(2, 9), flat(ducts(1, 8)[0])]
+
+    def pooled(trees):
+        cohort = cohort_of(trees, subjects=["p"] * len(trees))
+        return predict(folder / "model", cohort, per_subject=True).predictions[0]
+
+    assert pooled(trees).probability == pytest.approx(pooled(trees[:2]).probability)
+    assert "'tree 3': left out, as it is flat" in pooled(trees).notes[0]
+    assert not pooled(trees).unusual and pooled(trees[1:]).unusual
+
+
+def test_the_outlier_distance_is_mahalanobis(rng):
+    values, new = rng.lognormal(size=(2, 12, 30))
+    known = rng.random(30) < 0.7
+    test = OutlierTest.fit(values, np.arange(12), known[None])
+    scores = test.scores[:, known].astype(float)
+    covariance = scores.T @ scores / 12 + RIDGE * np.eye(known.sum())
+    z = ((np.arcsinh(4 * new / test.typical) - test.mean) / test.deviation)[:, known]
+    squares = [RIDGE * row @ np.linalg.inv(covariance) @ row / known.sum() for row in z]
+    np.testing.assert_allclose(test.distances(new, known) ** 2, squares)
+
+
+def test_rat_neurons_are_new_to_a_model_of_fly_airways(shared):
+    model = train(open_source(shared / "cohorts/fly_airways/cohort.csv").subset(range(0, 162, 3)))
+    found = predict(model, shared / "cohorts/rat_disease/cohort.csv").predictions
+    assert all(one.unusual and one.probability < 0.34 for one in found)
+
+
+def test_a_model_cuts_new_trees_as_it_cut_its_own(tmp_path):
+    cut = Cut(min_length=15)
+    train(cohort_of(*two_classes(10, angle=55.0)), tmp_path / "m", cut=cut)
+    (tree,) = ducts(1, 9)
+    assert cut.apply(tree).n_points < tree.n_points
+    same = [tree, tree.scaled(1000, "um"), cut.apply(tree)]
+    whole, *others = (one.probability for one in predict(tmp_path / "m", same).predictions)
+    assert others == pytest.approx([whole, whole], abs=0.01)
 
 
 def test_training_says_what_it_left_out():

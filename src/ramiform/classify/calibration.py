@@ -7,7 +7,7 @@ from ramiform.tree.tree import Floats, Ints
 
 SHARPNESSES = np.geomspace(0.05, 60, 64)
 GAINS = np.linspace(0, 1.5, 61)
-WORTH = 0.5  # of a held-out subject as evidence: the folds share their training trees
+EVIDENCE_WEIGHT = 0.5  # of a held-out subject: under 1, as the folds share their training trees
 UNTESTED = 2.0  # the sharpness where nothing could be held out: a clear case gets about 0.85
 
 
@@ -39,14 +39,14 @@ def fit_sharpness(scores: Floats, codes: Ints, subjects: Ints) -> float:
     own = scores[np.arange(len(codes)), codes]
     aim = (1 - doubt) * own + doubt * (scores.sum(axis=1) - own) / (scores.shape[1] - 1)
     losses = [weights @ (np.log(np.exp(s * scores).sum(axis=1)) - s * aim) for s in SHARPNESSES]
-    return float(softmax(-WORTH * count * np.array(losses) / weights.sum()) @ SHARPNESSES)
+    return float(softmax(-EVIDENCE_WEIGHT * count * np.array(losses) / weights.sum()) @ SHARPNESSES)
 
 
 def fit_gain(predicted: Floats, truth: Floats, subjects: Ints) -> float:
     """Return the factor by which to shrink or stretch predictions, both taken from their mean."""
     errors = ((truth - GAINS[:, None] * predicted) ** 2).sum(axis=1)
     count = len(np.unique(subjects))
-    return float(softmax(-WORTH * count / 2 * np.log(errors + 1e-300)) @ GAINS)
+    return float(softmax(-EVIDENCE_WEIGHT * count / 2 * np.log(errors + 1e-300)) @ GAINS)
 
 
 def pool(scores: Floats, pools: Ints) -> Floats:

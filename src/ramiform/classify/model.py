@@ -7,7 +7,7 @@ opening one runs no code.
 import json
 import zlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -18,15 +18,15 @@ from ramiform import __version__
 from ramiform.classify.calibration import log_priors
 from ramiform.classify.learner import Labels, Learner, subject_codes
 from ramiform.classify.novelty import Novelty
-from ramiform.classify.ridge import landmark_rows
 from ramiform.describe.words.embedding import WIDTH, Embedding
 from ramiform.describe.words.profiles import Profile, profile_list
-from ramiform.describe.words.vocabulary import Vocabulary, fixed_order
+from ramiform.describe.words.vocabulary import Vocabulary
 from ramiform.errors import InputError
 from ramiform.files import replacing
+from ramiform.tree.cuts import Cut
 from ramiform.tree.tree import Floats, Tree
 
-FORMAT = 1
+FORMAT = 2  # adds the cut and the test of outliers
 HEADER = "ramiform_model"
 MAX_BYTES = 2 << 30  # unpacked; a model of a million trees takes under 1 GB
 DAMAGE = (
@@ -37,10 +37,21 @@ DAMAGE = (
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A trained model.
+    """A trained model, as :func:`train` makes it and :func:`predict` applies it.
 
-    classes: empty if it predicts a number. log_priors: (classes,).
-    files, labels, vectors: of each training tree, to show the nearest as evidence.
+    Attributes
+    ----------
+    classes
+        What it tells apart; empty if it predicts a number.
+    files, labels
+        Of each training tree, to show the nearest as evidence.
+    cut
+        What was kept of each training tree. ``predict`` cuts new trees alike.
+
+    Examples
+    --------
+    >>> model = Model.load("ducts.model")  # doctest: +SKIP
+    >>> predict(model, "new/")  # doctest: +SKIP
     """
 
     learner: Learner
@@ -51,6 +62,7 @@ class Model:
     files: tuple[str, ...]
     labels: tuple[str, ...]
     vectors: Floats
+    cut: Cut | None = None
 
     @classmethod
     def fit(
@@ -64,25 +76,26 @@ class Model:
         method: str,
         priors: str,
         seed: int,
+        cut: Cut | None = None,
     ) -> "Model":
         """Learn ``y``: indices into ``classes`` or, without classes, a number."""
         prior = log_priors(y, priors) if classes else np.zeros(0)
         subjects = subject_codes(groups, len(profiles))
         learner = Learner.fit(profiles, y, subjects, method, seed)
-        marks = fixed_order(profiles, learner.vocabulary.uses)[landmark_rows(len(profiles))]
-        novelty = Novelty.fit(learner, profiles, subjects[marks])
+        novelty = Novelty.fit(learner, profiles, subjects)
         embedding = Embedding.fit(profiles, method, seed)
         labels = tuple(classes[v] if classes else f"{v:g}" for v in y.tolist())
         vectors = embedding.transform(profiles).astype(np.float16)
         return cls(
-            learner, tuple(classes), prior, novelty, embedding, tuple(files), labels, vectors
+            learner, tuple(classes), prior, novelty, embedding, tuple(files), labels, vectors, cut
         )
 
     def save(self, path: str | Path) -> None:
-        """Write the model. An interrupted save leaves an earlier file whole."""
+        """Write the model to ``path``. An interrupted save leaves an earlier file whole."""
         path = Path(path)
-        header = {"format": FORMAT, "release": __version__}
+        header: dict[str, Any] = {"format": FORMAT, "release": __version__}
         header |= {"classes": self.classes, "files": self.files, "labels": self.labels}
+        header |= {"cut": self.cut and asdict(self.cut)}
         parts = {
             "learner": self.learner.to_arrays(),
             "vocabulary": self.learner.vocabulary.to_arrays(),
@@ -97,7 +110,10 @@ class Model:
 
     @classmethod
     def load(cls, path: str | Path) -> "Model":
-        """Read a model that this or any earlier release wrote."""
+        """Return the model at ``path``, which this or any earlier release wrote.
+
+        Raises :class:`InputError` if the file is no model, is damaged, or is from a later release.
+        """
         if not is_model(path):
             cause = (
                 "it is not a Ramiform model, or is cut short"
@@ -140,10 +156,13 @@ class Model:
             files,
             labels,
             archive["model.vectors"].reshape(len(files), WIDTH),
+            Cut(**header["cut"]) if header.get("cut") else None,
         )
         # Arrays that do not fit together must fail here, not halfway through a prediction.
         probe = profile_list([Tree(np.array([-1, 0]))])
-        scores = model.learner.scores(model.learner.points(probe))
+        points = model.learner.points(probe)
+        scores = model.learner.scores(points)
+        model.novelty.reasons(model.learner, probe, points)
         sound = np.isfinite(scores).all() and np.isfinite(model.embedding.transform(probe)).all()
         if not sound or scores.shape[1] != max(len(classes), 1) or len(labels) != len(files):
             raise ValueError

@@ -6,18 +6,32 @@ from typing import Any
 
 import numpy as np
 
-from ramiform.classify.learner import Learner
-from ramiform.classify.ridge import Points, distances
+from ramiform.classify.learner import Learner, first_seen
+from ramiform.classify.outliers import OutlierTest
+from ramiform.classify.ridge import Points, distances, landmark_rows
 from ramiform.describe.words.attributes import STATISTIC, Has
 from ramiform.describe.words.profiles import Profile
-from ramiform.describe.words.vocabulary import Arrays, statistics_of
-from ramiform.tree.tree import Floats, Ints
+from ramiform.describe.words.vocabulary import (
+    STATISTIC_NEEDS,
+    STEP,
+    Arrays,
+    Vocabulary,
+    evenly,
+    fixed_order,
+    statistics_of,
+)
+from ramiform.tree.tree import Bools, Floats, Ints
 from ramiform.tree.units import unit_factor
 
 FENCE = 3.0  # Tukey's fence for "far out", in interquartile ranges above the upper quartile
 LEAST_MARGIN = 1.25  # and never less than this multiple of the upper quartile
 SIZE_MARGIN = 2.0  # how many times beyond the training trees' range a size may lie
 SIZES = {"all mean length": "branches are {} long", "all mean radius": "radii are {} large"}
+THICKNESS = STATISTIC["spread 3 ratio"]  # across the flattest direction, in % of the widest
+FLAT, SOLID = 0.1, 1.0  # thicknesses
+THICKNESS_MARGIN = 4.0
+MOST_TREES = 500  # enough for the test of outliers
+MAY_LACK = (0, Has.RADII, Has.TYPES, Has.RADII | Has.TYPES)  # without being unusual for it
 LACKS = {
     Has.LENGTHS: "lengths",
     Has.COORDINATES: "coordinates",
@@ -32,48 +46,70 @@ class Novelty:
 
     farthest: the greatest usual distance to the nearest training tree of another subject.
     sizes: (2, len(SIZES)) the training trees' least and greatest sizes.
+    outliers: the test of whole-tree statistics. Models of format 1 have none.
     """
 
     farthest: float
     sizes: Floats
+    outliers: OutlierTest | None
 
     @classmethod
     def fit(cls, learner: Learner, profiles: Sequence[Profile], subjects: Ints) -> "Novelty":
-        """Find the limits, from all training trees and the subjects of ``learner.marks``."""
-        ((_, squares),) = distances(learner.marks, learner.marks, learner.metrics[0])
-        others = (
-            subjects[:, None] != subjects
-            if np.ptp(subjects)
-            else ~np.eye(len(subjects), dtype=bool)
-        )
-        nearest = np.sqrt(np.where(others, squares, np.inf).min(axis=1))
-        low, high = np.quantile(nearest, [0.25, 0.75])
+        """Find the limits from the training trees, and the code of each one's subject."""
+        vocabulary = learner.vocabulary
+        order = fixed_order(profiles, vocabulary.uses)
         sizes = _sizes(profiles, learner)
-        limits = np.array([np.fmin.reduce(sizes), np.fmax.reduce(sizes)])
-        return cls(float(max(high + FENCE * (high - low), LEAST_MARGIN * high, 0.01)), limits)
+        whole = np.array([i for i in order if not vocabulary.uses & ~profiles[i].has])
+        sample = evenly(whole, MOST_TREES)
+        values = statistics_of([profiles[i] for i in sample], vocabulary.unit)
+        outliers = None
+        if len(sample) > 1:
+            in_order = first_seen(subjects[sample].tolist())
+            subsets = np.array([_known(vocabulary, lacking) for lacking in MAY_LACK])
+            outliers = OutlierTest.fit(values[:, vocabulary.statistics], in_order, subsets)
+        return cls(
+            _farthest(learner, subjects[order[landmark_rows(len(order))]]),
+            np.array([np.fmin.reduce(sizes), np.fmax.reduce(sizes)]),
+            outliers,
+        )
 
     def reasons(
         self, learner: Learner, profiles: Sequence[Profile], points: Points
     ) -> list[list[str]]:
         """Return, for each tree, the ways in which it is unlike the training trees."""
-        nearest = np.empty(len(points))
-        for lacking in np.unique(points.lacking):
-            rows = np.flatnonzero(points.lacking == lacking)
-            known = learner.metrics[0] * ((points.needs & lacking) == 0)
-            for part, squares in distances(points[rows], learner.marks, known):
-                nearest[rows[part]] = np.sqrt(squares.min(axis=1))
         sizes, unit = _sizes(profiles, learner), learner.vocabulary.unit
+        far = self._far(learner, profiles, points)
+        thinnest, thickest = _usual_thickness(learner)
         found = []
         for i, profile in enumerate(profiles):
-            reasons = list(self._odd_sizes(sizes[i]))
+            reasons = self._odd_sizes(sizes[i])
             if unit and profile.unit and unit_factor(profile.unit, unit) is None:
                 reasons.insert(0, f"its unit is {profile.unit}, but the model's is {unit}")
+            thickness = profile.statistics[THICKNESS]
             if points.lacking[i] & (Has.LENGTHS | Has.COORDINATES):
                 reasons.append("it lacks the geometry on which the model rests")
-            if nearest[i] > self.farthest and not reasons:
+            elif thinnest > FLAT and thickness < min(thinnest / THICKNESS_MARGIN, SOLID):
+                reasons.append("it is flat, and the training trees are three-dimensional")
+            elif thickest < FLAT and thickness > FLAT * THICKNESS_MARGIN:
+                reasons.append("it is three-dimensional, and the training trees are flat")
+            if far[i] and not reasons:
                 reasons.append("it is far from every training tree")
             found.append(reasons)
         return found
+
+    def _far(self, learner: Learner, profiles: Sequence[Profile], points: Points) -> Bools:
+        """Say which trees are far in their words or their statistics, by what each one has."""
+        vocabulary = learner.vocabulary
+        values = statistics_of(profiles, vocabulary.unit)[:, vocabulary.statistics]
+        far = np.zeros(len(points), bool)
+        for lacking in np.unique(points.lacking):
+            rows = np.flatnonzero(points.lacking == lacking)
+            metric = learner.metrics[0] * ((points.needs & lacking) == 0)
+            for part, squares in distances(points[rows], learner.marks, metric):
+                far[rows[part]] = np.sqrt(squares.min(axis=1)) > self.farthest
+            if self.outliers is not None:
+                far[rows] |= self.outliers.flags(values[rows], _known(vocabulary, lacking))
+        return far
 
     def _odd_sizes(self, sizes: Floats) -> list[str]:
         for text, size, least, most in zip(SIZES.values(), sizes, *self.sizes, strict=True):
@@ -87,16 +123,51 @@ class Novelty:
         return []
 
     def to_arrays(self) -> Arrays:
-        return {"farthest": np.array(self.farthest), "sizes": self.sizes}
+        outliers = {} if self.outliers is None else self.outliers.to_arrays()
+        return {"farthest": np.array(self.farthest), "sizes": self.sizes, **outliers}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Novelty":
-        return cls(float(arrays["farthest"]), arrays["sizes"].reshape(2, len(SIZES)))
+        outliers = OutlierTest.from_arrays(arrays) if "limits" in arrays else None
+        return cls(float(arrays["farthest"]), arrays["sizes"].reshape(2, len(SIZES)), outliers)
 
 
 def lacks(bits: int) -> str:
     """Name the things that ``bits`` of ``Has`` stand for, as in "radii or branch types"."""
     return " or ".join(name for bit, name in LACKS.items() if bits & bit)
+
+
+def _known(vocabulary: Vocabulary, lacking: int) -> Bools:
+    """Say which of the vocabulary's statistics a tree has, if it lacks these things."""
+    return (STATISTIC_NEEDS[vocabulary.statistics] & lacking) == 0
+
+
+def _farthest(learner: Learner, subjects: Ints) -> float:
+    """Return ``Novelty.farthest``, given the subjects of ``learner.marks``."""
+    ((_, squares),) = distances(learner.marks, learner.marks, learner.metrics[0])
+    if not np.ptp(subjects):
+        subjects = np.arange(len(subjects))
+    nearest = np.sqrt(np.where(subjects[:, None] != subjects, squares, np.inf).min(axis=1))
+    low, high = np.quantile(nearest, [0.25, 0.75])
+    return float(max(high + FENCE * (high - low), LEAST_MARGIN * high, 0.01))
+
+
+def _usual_thickness(learner: Learner) -> tuple[float, float]:
+    """Return the range that holds nearly all training trees, or NaN if coordinates are unused.
+
+    It is worked back from the learner's features, so that models of every format have it.
+    """
+    vocabulary = learner.vocabulary
+    if THICKNESS not in vocabulary.statistics:
+        return np.nan, np.nan
+    place = int(np.flatnonzero(vocabulary.statistics == THICKNESS)[0])
+    feature = len(vocabulary.mean) - vocabulary.typical.size + place
+    # An infinite deviation marks a feature that never varied.
+    deviation = np.nan_to_num(vocabulary.deviation[feature], posinf=0)
+    scores = STEP * np.quantile(learner.marks.features[:, feature], [0.02, 0.98])
+    low, high = np.sinh(vocabulary.mean[feature] + deviation * scores)
+    scale = vocabulary.typical[0, place] / 4
+    return float(low * scale), float(high * scale)
 
 
 def _sizes(profiles: Sequence[Profile], learner: Learner) -> Floats:

@@ -7,6 +7,8 @@ from typer import Argument, Option, Typer
 
 from ramiform.cli import console
 from ramiform.cli.options import (
+    Compartment,
+    CutRules,
     Jobs,
     Json,
     Label,
@@ -17,9 +19,10 @@ from ramiform.cli.options import (
     Sources,
     Subject,
 )
+from ramiform.describe.methods import DEFAULT_METHOD
 
 if TYPE_CHECKING:
-    from ramiform.workflows.models import Prediction
+    from ramiform.classify.prediction import Prediction
 
 
 def register(app: Typer) -> None:
@@ -30,7 +33,9 @@ def register(app: Typer) -> None:
 def train(
     source: Source,
     out: Annotated[Path, Option("--out", "-o", metavar="MODEL", help="The model file to write.")],
-    method: Annotated[str, Option(metavar="auto|shape|topology", help="What it may see.")] = "auto",
+    method: Annotated[
+        str, Option(metavar="shape|auto|topology", help="What it may see.")
+    ] = DEFAULT_METHOD,
     label: Label = None,
     subject: Subject = None,
     task: Annotated[
@@ -40,12 +45,15 @@ def train(
         str,
         Option(metavar="equal|training", help="Take classes as equally common, or as in SOURCE."),
     ] = "equal",
+    compartment: Compartment = None,
+    cut: CutRules = None,
     overwrite: Overwrite = False,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Fit a model to labelled trees, for `ramiform predict`."""
+    from ramiform.tree.cuts import Cut
     from ramiform.wording import listed
     from ramiform.workflows.models import train
 
@@ -53,6 +61,7 @@ def train(
         "method": method.lower(),
         "task": task.lower(),
         "priors": priors.lower(),
+        "cut": Cut.parse(compartment, cut),
     }
     with console.running(jobs, scheduler) as runner:
         result = train(
@@ -125,10 +134,13 @@ def _cells(prediction: "Prediction", per_subject: bool) -> list[str]:
     if per_subject and prediction.subject is not None:
         name = prediction.subject + (f" ({prediction.label})" if prediction.label else "")
     if prediction.probability is not None:
-        verdict = [str(prediction.predicted), f"{min(prediction.probability, 0.999):.3f}"]
+        shown = "unknown" if prediction.unusual else f"{min(prediction.probability, 0.999):.3f}"
+        verdict = [str(prediction.predicted), shown]
     else:
         span = "{:.4g} to {:.4g}".format(*prediction.interval) if prediction.interval else "unknown"
         verdict = [f"{prediction.predicted:.4g}", span]
     near = prediction.nearest[0]
-    notes = "UNUSUAL: " * prediction.unusual + "; ".join(prediction.notes)
+    notes = "; ".join(prediction.notes)
+    if prediction.unusual:
+        notes = f"UNUSUAL: {notes}"
     return [name, *verdict, f"{near.file} ({near.label}, {near.score:.2f})", notes]

@@ -1,32 +1,37 @@
 """Fit a model once, and apply it later."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ramiform.classify.calibration import pool, softmax
-from ramiform.classify.learner import best_classes, first_seen
 from ramiform.classify.model import Model, is_model
 from ramiform.classify.novelty import lacks
-from ramiform.describe.words.profiles import Profile, profile_trees
+from ramiform.classify.prediction import Prediction, assess, conclude
+from ramiform.describe.methods import DEFAULT_METHOD
+from ramiform.describe.words.profiles import profile_trees
 from ramiform.describe.words.vocabulary import METHODS, check_method
 from ramiform.errors import InputError, UsageError
 from ramiform.evaluate.target import Task
 from ramiform.files import OutputFile, csv_headings
 from ramiform.runner import Runner
 from ramiform.sheets.cells import name_key
-from ramiform.tree.cohort import Case, Cohort
-from ramiform.tree.tree import Floats
+from ramiform.tree.cohort import Cohort
+from ramiform.tree.cuts import Cut, cut_cohort
+from ramiform.tree.store import TreeView
+from ramiform.tree.tree import Tree
+from ramiform.tree.units import unit_factor
 from ramiform.wording import counted, listed
 from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, open_source, source_name
 
-NEAREST = 3
+if TYPE_CHECKING:
+    import polars as pl
+
 BATCH_TREES = 512
 FEW_SUBJECTS = 5
 
@@ -40,54 +45,6 @@ class Trained:
     notes: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Neighbour:
-    """A training tree, and its similarity to the tree in question (1 is equal)."""
-
-    file: str
-    label: str
-    score: float
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """What a model says of one tree, or of a subject's pooled trees.
-
-    file: the tree's, or the first of ``files``. label: the source's own, which plays no part.
-    probability: that of the predicted class; probabilities: of every class. None for a number.
-    interval: holds a number 9 times in 10. None for classes, or if training had too few trees.
-    unusual: the tree (any of them) is unlike those seen in training, for a reason in ``notes``.
-    """
-
-    file: str
-    files: tuple[str, ...]
-    subject: str | None
-    label: str | None
-    predicted: str | float
-    probability: float | None
-    probabilities: dict[str, float] | None
-    interval: tuple[float, float] | None
-    nearest: tuple[Neighbour, ...]
-    unusual: bool
-    notes: tuple[str, ...]
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def to_row(self) -> dict[str, Any]:
-        """Return the prediction as one row of a table."""
-        row = {"file": "; ".join(self.files), "subject": self.subject, "label": self.label}
-        values: dict[str, Any] = {"predicted": self.predicted}
-        if self.probabilities is None:
-            values |= zip(("low", "high"), self.interval or (None, None), strict=True)
-        else:
-            values["probability"] = self.probability
-            values |= {f"p_{name}": p for name, p in self.probabilities.items()}
-        for rank, near in enumerate(self.nearest, 1):
-            values |= {f"nearest_{rank}_{key}": value for key, value in asdict(near).items()}
-        return row | values | {"unusual": self.unusual, "notes": "; ".join(self.notes)}
-
-
 @dataclass(frozen=True, eq=False)
 class Predicted:
     """The predictions, and the cohort whose ``log`` says what became of each input."""
@@ -95,23 +52,64 @@ class Predicted:
     predictions: list[Prediction]
     cohort: Cohort
 
+    def to_table(self) -> "pl.DataFrame":
+        """Return a Polars table with a row for each prediction."""
+        import polars as pl
+
+        rows = [prediction.to_row() for prediction in self.predictions]
+        return pl.DataFrame(rows, infer_schema_length=None)
+
 
 def train(
     source: Source,
     out: str | Path | None = None,
     *,
-    method: str = "auto",
+    method: str = DEFAULT_METHOD,
     label: str | None = None,
     subject: str | None = None,
     task: Task = "auto",
     priors: str = "equal",
+    cut: Cut | None = None,
     overwrite: bool = False,
     seed: int = 0,
     runner: Runner | None = None,
 ) -> Trained:
-    """Fit a model to all labelled trees of a source, and save it as ``out`` if that is given.
+    """Fit a model to all labelled trees of a source.
 
-    It does not say how well the model does on new subjects: a study does.
+    It does not say how well the model does on new subjects: a :func:`study` does.
+
+    Parameters
+    ----------
+    source
+        Labelled trees: a folder, archive, sheet, library or :class:`Cohort`.
+    out
+        Where to save the model, if anywhere.
+    method
+        What the model may see: "shape", "auto" (position and orientation too) or "topology".
+    label, subject
+        The columns to use, or "none". By default they are found by their usual names.
+    task
+        Whether numeric labels are classes ("classify") or a quantity ("regress").
+    priors
+        Take the classes as equally common ("equal"), or as common as in the source ("training").
+    cut
+        The part of each tree to use. The model remembers it.
+    overwrite
+        Replace a file at ``out`` that is not a model.
+    seed
+        The seed of the random choice of words and inner folds.
+    runner
+        Where the work runs, and who is told of its progress.
+
+    Returns
+    -------
+    Trained
+        The model, the cohort as it was read, and notes for the user.
+
+    Examples
+    --------
+    >>> trained = train("cohort.csv", "ducts.model")  # doctest: +SKIP
+    >>> predict(trained, "new/").to_table()  # doctest: +SKIP
     """
     # These bring SciPy, which predicting does without.
     from ramiform.evaluate.copies import find_copies
@@ -127,7 +125,7 @@ def train(
             Path(out), "train", overwrite=overwrite, recognise=is_model, recorded=False
         )
         output.check(input_files(source))
-    cohort = open_source(source, label=label, subject=subject, runner=runner)
+    cohort = cut_cohort(open_source(source, label=label, subject=subject, runner=runner), cut)
     cases = cohort.cases
     if not len(cohort) and cohort.refused:
         raise cohort.refused[0].error or InputError("no tree could be read")
@@ -148,6 +146,7 @@ def train(
         method=method,
         priors=priors,
         seed=seed,
+        cut=cut,
     )
     if output is not None:
         with output.writing(input_files(source, cohort)) as draft:
@@ -181,9 +180,29 @@ def predict(
     overwrite: bool = False,
     runner: Runner | None = None,
 ) -> Predicted:
-    """Apply a model, or a model's file, to each tree. ``out`` names a CSV file for the results.
+    """Apply a model to each tree of a source.
 
-    per_subject: pool a subject's trees of one label (or of none) into one prediction.
+    Parameters
+    ----------
+    model
+        A :class:`Model`, its file, or what :func:`train` returned.
+    source
+        Trees or images, with or without labels.
+    out
+        A CSV file for the predictions, if any.
+    per_subject
+        Pool a subject's trees of one label, or of none, into one prediction.
+    label, subject
+        The columns to use, or "none". By default they are found by their usual names.
+    overwrite
+        Replace a file at ``out`` that is not an earlier, unedited table of predictions.
+    runner
+        Where the work runs, and who is told of its progress.
+
+    Returns
+    -------
+    Predicted
+        A :class:`Prediction` for each tree or subject, and the cohort as it was read.
     """
     if isinstance(model, Trained):
         model = model.model
@@ -194,6 +213,7 @@ def predict(
         output.check(input_files(source))
     runner = runner or Runner()
     cohort = open_source(source, label=label, subject=subject, runner=runner, one_unit=False)
+    cohort = _cut_as_in_training(cohort, model)
     cases = cohort.cases
     if not len(cohort):
         return Predicted([], cohort)
@@ -201,24 +221,15 @@ def predict(
         raise UsageError("--per-subject needs subjects. Name the sheet's column with --subject.")
     profiles = list(profile_trees(cohort.trees, runner=runner))
     batches = [profiles[i : i + BATCH_TREES] for i in range(0, len(profiles), BATCH_TREES)]
-    assessed = list(runner.local().map(partial(_assess, model), batches, "Predicting"))
-    scores = np.concatenate([scores for scores, _ in assessed])
-    evidence = [item for _, items in assessed for item in items]
+    done = runner.local().map(partial(assess, model), batches, "Predicting")
+    assessed = list(chain.from_iterable(done))
 
-    pools = first_seen(
-        (name_key(case.subject), case.label) if per_subject and case.subject else i
-        for i, case in enumerate(cases)
-    )
-    members = defaultdict(list)
-    for i, key in enumerate(pools.tolist()):
-        members[key].append(i)
-    factors = model.learner.calibration[[int(len(rows) > 1) for rows in members.values()]]
-    verdicts = _verdicts(
-        model, pool(scores, pools), factors, [profiles[r[0]] for r in members.values()]
-    )
+    pools = defaultdict(list)
+    for i, case in enumerate(cases):
+        pools[(case.subject, case.label) if per_subject and case.subject else i].append(i)
     predictions = [
-        _prediction([cases[i] for i in rows], [evidence[i] for i in rows], verdict)
-        for rows, verdict in zip(members.values(), verdicts, strict=True)
+        conclude(model, [cases[i] for i in rows], [assessed[i] for i in rows])
+        for rows in pools.values()
     ]
     if output is not None:
         from ramiform.report.tables import write_csv
@@ -226,13 +237,6 @@ def predict(
         with output.writing(input_files(source, cohort)) as draft:
             write_csv([prediction.to_row() for prediction in predictions], draft)
     return Predicted(predictions, cohort)
-
-
-@dataclass(frozen=True)
-class _Evidence:
-    nearest: list[Neighbour]
-    oddities: list[str]
-    lacking: str
 
 
 def _table_output(out: Path, overwrite: bool) -> OutputFile:
@@ -246,56 +250,14 @@ def _holds_predictions(path: Path) -> bool:
     return headings[:4] == ["file", "subject", "label", "predicted"] and headings[-1] == "notes"
 
 
-def _assess(model: Model, profiles: Sequence[Profile]) -> tuple[Floats, list[_Evidence]]:
-    points = model.learner.points(profiles)
-    oddities = model.novelty.reasons(model.learner, profiles, points)
-    vectors = model.embedding.transform(profiles)
-    similar = vectors @ model.vectors.astype(np.float32).T
-    count = min(NEAREST, len(model.files))
-    evidence = []
-    for row, odd, lacking in zip(similar, oddities, points.lacking, strict=True):
-        top = np.argpartition(-row, count - 1)[:count]
-        near = [
-            Neighbour(model.files[i], model.labels[i], min(round(float(row[i]), 3), 1.0))
-            for i in top
-        ]
-        evidence.append(_Evidence(near, odd, lacks(lacking)))
-    return model.learner.scores(points), evidence
+def _cut_as_in_training(cohort: Cohort, model: Model) -> Cohort:
+    if model.cut is None:
+        return cohort
+    unit = model.learner.vocabulary.unit
 
+    def converted(tree: Tree) -> Tree:  # the cut's limits are in the model's unit
+        factor = unit_factor(tree.unit, unit)
+        return tree if factor is None else tree.scaled(factor, unit)
 
-def _verdicts(
-    model: Model, scores: Floats, factors: Floats, profiles: Sequence[Profile]
-) -> list[tuple[Any, ...]]:
-    """Return each row's ``predicted``, ``probability``, ``probabilities`` and ``interval``."""
-    if not model.classes:
-        return [
-            (value, None, None, (value - half, value + half) if np.isfinite(half) else None)
-            for value, half in zip(scores[:, 0].tolist(), factors.tolist(), strict=True)
-        ]
-    odds = factors[:, None] * scores + model.log_priors
-    best = best_classes(odds, profiles, model.learner.vocabulary.seed)
-    return [
-        (model.classes[c], row[c], dict(zip(model.classes, row, strict=True)), None)
-        for c, row in zip(best, softmax(odds).tolist(), strict=True)
-    ]
-
-
-def _prediction(
-    cases: Sequence[Case], evidence: Sequence[_Evidence], verdict: tuple[Any, ...]
-) -> Prediction:
-    whose = defaultdict(list)
-    for case, item in zip(cases, evidence, strict=True):
-        lack = [f"it has no {item.lacking}, which the model uses"] if item.lacking else []
-        for reason in item.oddities + lack:
-            whose[reason].append(case.name)
-    notes = [f"{listed(n, limit=2)}: {why}" if len(cases) > 1 else why for why, n in whose.items()]
-    everyone = sorted(
-        (n for item in evidence for n in item.nearest), key=lambda n: (n.score, n.file)
-    )
-    nearest = sorted({n.file: n for n in everyone}.values(), key=lambda n: (-n.score, n.file))
-    predicted, probability, probabilities, interval = verdict
-    return Prediction(
-        cases[0].name, tuple(case.name for case in cases), cases[0].subject, cases[0].label,
-        predicted, probability, probabilities, interval,
-        tuple(nearest[:NEAREST]), any(item.oddities for item in evidence), tuple(notes),
-    )  # fmt: skip
+    trees = TreeView(cohort.trees, range(len(cohort)), converted)
+    return cut_cohort(replace(cohort, trees=trees), model.cut)

@@ -33,10 +33,12 @@ class Condition:
     under: bool
     threshold: float
 
-    def noun(self) -> str | None:
+    def noun(self, neuron: bool) -> str | None:
         """Return the kind of branch that the condition names, if it names one."""
         if self.attribute in SWC_TYPES:
-            return "non-" * self.under + BRANCH[COLUMN[self.attribute]].text
+            number = SWC_TYPES[self.attribute]
+            kind = BRANCH[COLUMN[self.attribute]].text if neuron else f"type-{number}"
+            return f"non-{kind}" if self.under else kind
         if self.attribute == "tips" and self.threshold == 2:
             return "terminal" if self.under else "inner"
         return None
@@ -55,14 +57,18 @@ class Condition:
 
 @dataclass(frozen=True)
 class Phrase:
-    """Conditions that a branch meets all of, the main one first. Distances are in ``unit``."""
+    """Conditions that a branch meets all of, the main one first. Distances are in ``unit``.
+
+    neuron: call SWC types axonal, basal and apical. Otherwise they go by their numbers.
+    """
 
     conditions: tuple[Condition, ...]
     unit: str
+    neuron: bool = False
 
     def __str__(self) -> str:
-        nouns = [noun for c in self.conditions if (noun := c.noun())]
-        clauses = [c.clause(self.unit) for c in self.conditions if not c.noun()]
+        nouns = [noun for c in self.conditions if (noun := c.noun(self.neuron))]
+        clauses = [c.clause(self.unit) for c in self.conditions if not c.noun(self.neuron)]
         return " ".join([*nouns[::-1], "branches", ", ".join(clauses)]).strip()
 
     def matches(self, tree: Tree) -> Bools:
@@ -92,6 +98,7 @@ class Phrasebook:
 
     words: WordList
     unit: str
+    neuron: bool
 
     @classmethod
     def of(cls, profiles: Sequence[Profile], uses: int, unit: str) -> "Phrasebook":
@@ -120,7 +127,8 @@ class Phrasebook:
             words.append(
                 np.column_stack([own, *(np.full_like(own, g) for g in gates), own, own])[:, :3]
             )
-        return cls(WordList(thresholds, np.concatenate(words)), unit)
+        neuron = 2 * sum(profile.neuron for profile in profiles) > len(profiles)
+        return cls(WordList(thresholds, np.concatenate(words)), unit, neuron)
 
     def clarity(self) -> Floats:
         """Return how easily each word reads, 1 at best."""
@@ -134,4 +142,4 @@ class Phrasebook:
         literals = list(dict.fromkeys(self.words.words[index].tolist()))
         parts = zip(*np.unravel_index(literals, (2, *limits.shape)), strict=True)
         conditions = (Condition(BRANCH[a].name, bool(s), float(limits[k, a])) for s, k, a in parts)
-        return Phrase(tuple(conditions), self.unit)
+        return Phrase(tuple(conditions), self.unit, self.neuron)

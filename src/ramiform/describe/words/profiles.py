@@ -25,12 +25,13 @@ from ramiform.kernel import kernel
 from ramiform.runner import Runner
 from ramiform.tree.forest import batches
 from ramiform.tree.sums import sum_below
-from ramiform.tree.tree import Bools, Floats, Ints, Tree
+from ramiform.tree.tree import SOMA, Bools, Floats, Ints, Tree
 
 MOST_BRANCHES = 384
 BATCH_POINTS = 400_000
 BATCH_TIPS = 6_000  # keeps the many temporary columns in the processor's cache
 BATCH_TREES = 256  # even the smallest tree has many spots
+SOMA_RATIO = 1.3  # a soma is wider than what leaves it; a vessel's first point is not
 LARGEST_HALF = 60_000
 IS_DISTANCE = tuple(
     np.array([a.unit == DISTANCE for a in table]) for table in (*TABLES, STATISTICS)
@@ -50,6 +51,7 @@ class Profile:
     has: the bits of ``attributes.Has``.
     dendrites: the profile of the dendrites alone, if the tree has an axon too. Axons are often cut
         short or left out, and where they are whole they outweigh all else.
+    neuron: whether its SWC types can be taken to mean axon and dendrites.
     """
 
     tables: tuple[Floats, Floats]
@@ -58,6 +60,7 @@ class Profile:
     has: int
     unit: str | None
     dendrites: "Profile | None" = None
+    neuron: bool = False
 
 
 Trees = Iterable[Tree | Profile]
@@ -105,6 +108,8 @@ def _batches(trees: Iterable[Tree]) -> Iterator[list[Tree]]:
 
 def _profile_views(trees: Sequence[Tree]) -> list[Profile]:
     profiles = profile_batch(trees)
+    for tree, profile in zip(trees, profiles, strict=True):
+        profile.neuron = _is_neuron(tree)
     counts = np.array([p.statistics[TYPE_COUNTS] for p in profiles])
     mixed = np.flatnonzero((counts[:, 0] > 0) & counts[:, 1:].any(axis=1)).tolist()
     if mixed:
@@ -112,6 +117,18 @@ def _profile_views(trees: Sequence[Tree]) -> list[Profile]:
         for i, profile in zip(mixed, profile_batch(parts), strict=True):
             profiles[i].dendrites = profile
     return profiles
+
+
+def _is_neuron(tree: Tree) -> bool:
+    """Say whether a tree has a soma at its root, and only the types of a neuron.
+
+    Tracers of vessels and ducts use the same numbers for other things, even 1 for the root.
+    """
+    if tree.kind is None or tree.kind[0] != SOMA or tree.kind.max() > max(SWC_TYPES.values()):
+        return False
+    if tree.radius is None or not np.ptp(tree.radius) or tree.n_points == 1:
+        return True
+    return bool(tree.radius[0] > SOMA_RATIO * np.median(tree.radius[tree.parent == 0]))
 
 
 def dendrite_points(tree: Tree) -> Bools:
