@@ -12,8 +12,8 @@ from benchmarks.accuracy import SHEETS
 from benchmarks.timing import need_data, show
 from ramiform.cli.console import print_table
 from ramiform.evaluate.folds import codes_of
-from ramiform.search.index import TreeIndex
 from ramiform.tree.tree import Tree
+from ramiform.workflows.search import TreeIndex
 from ramiform.workflows.sources import cohort_of, open_source
 from tests.ducts import without_tips
 

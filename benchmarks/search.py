@@ -14,10 +14,10 @@ from benchmarks.library import arguments, library_of
 from benchmarks.library_trees import KINDS
 from benchmarks.timing import best_times, show
 from ramiform.runner import Runner
-from ramiform.search.holdings import signatures_of
-from ramiform.search.index import TreeIndex
+from ramiform.search.corpus import signatures_of
 from ramiform.search.packed import unit_weights
 from ramiform.tree.ragged import Ragged
+from ramiform.workflows.search import TreeIndex
 from ramiform.workflows.sources import cohort_of
 
 K, BATCH, SINGLES, FLAT_SINGLES = 10, 500, 100, 5
@@ -32,17 +32,17 @@ def dense(weights: Ragged, width: int) -> np.ndarray:
 
 def race(index, method, queries, vectors, flat, targets):
     """Time both sides. Returns the scores that each finds for the batch."""
-    scorer, tie, found = index.scorer(method), np.arange(BATCH), {}
+    ranker, tie, found = index.ranker(method), np.arange(BATCH), {}
     singles = [queries.take(tie[[i]]) if method == "prufer" else queries[[i]] for i in tie]
 
     def ours_singly():
         for query in singles[:SINGLES]:
-            index.rank(scorer, query, (tie[:1], 0, 0), K)
+            index.rank(ranker, query, (tie[:1], 0, 0), K)
 
     times = best_times(
         ours_singly,
         lambda: [flat.search(vectors[[i]], K) for i in range(FLAT_SINGLES)],
-        lambda: found.update(ours=index.rank(scorer, queries, (tie, 0, 0), K)[1]),
+        lambda: found.update(ours=index.rank(ranker, queries, (tie, 0, 0), K)[1]),
         lambda: found.update(flat=flat.search(vectors, K)[0]),
         rounds=4,
     )
@@ -54,13 +54,13 @@ def race(index, method, queries, vectors, flat, targets):
 
 
 def prufer(index, cohort):
-    scorer = index.scorer("prufer")
-    width = np.flatnonzero(scorer.idf)[-1] + 1  # no wider than FAISS needs
+    ranker = index.ranker("prufer")
+    width = np.flatnonzero(ranker.idf)[-1] + 1  # no wider than FAISS needs
     flat = faiss.IndexFlatIP(int(width))
-    for part in scorer.parts:
+    for part in ranker.parts:
         for rows in np.array_split(np.arange(len(part)), -(-len(part) // BLOCK)):
-            flat.add(dense(unit_weights(part.strings.take(rows), scorer.idf), width))
-    queries = scorer.describe(signatures_of(cohort, index.runner), cohort.trees)
+            flat.add(dense(unit_weights(part.strings.take(rows), ranker.idf), width))
+    queries = ranker.describe(signatures_of(cohort, index.runner), cohort.trees)
     ours, theirs = race(index, "prufer", queries, dense(queries, width), flat, (10, 5))
     show(
         "prufer, largest gap in a score, millionths",
@@ -68,16 +68,16 @@ def prufer(index, cohort):
         10,
         at_most=True,
     )
-    held, full = sum(own.nbytes for own in scorer.indexes), 4 * width * flat.ntotal
+    held, full = sum(own.nbytes for own in ranker.indexes), 4 * width * flat.ntotal
     note = f"{held / 1e6:.0f} against {full / 1e6:.0f} MB"
     show("prufer, memory over FAISS flat", held / full, 0.1, at_most=True, note=note)
 
 
 def words(index, cohort):
-    scorer = index.scorer("shape")
-    queries = scorer.describe(None, cohort.trees)
+    ranker = index.ranker("shape")
+    queries = ranker.describe(None, cohort.trees)
     flat = faiss.IndexFlatIP(queries.shape[1])
-    for part in scorer.indexes:
+    for part in ranker.indexes:
         flat.add(part.vectors[:])
     ours, theirs = race(index, "shape", queries, queries, flat, (10, 10))
     # A hit is right if it scores as high as the true tenth, so that ties do not count as misses.
@@ -86,7 +86,7 @@ def words(index, cohort):
 
 def main() -> None:
     folder, kind, n = arguments()
-    index = TreeIndex(library_of(folder, kind, n).index().holdings, Runner(jobs=1))
+    index = TreeIndex(library_of(folder, kind, n).index().corpus, Runner(jobs=1))
     cohort = cohort_of(islice(KINDS[kind](1), BATCH))
     print(f"{len(index):,} {kind}")
     with threadpool_limits(1):

@@ -92,7 +92,7 @@ def contents(out):
     """Return the bytes of every result. A library's files have random names and seeds."""
     if not (out / "catalogue.sqlite").exists():
         return {file.name: file.read_bytes() for file in out.glob("[!.]*") if file.is_file()}
-    segments = Library(out).index().holdings.segments.values()
+    segments = Library(out).index().corpus.segments.values()
     return [{name: own[name][...].tobytes() for name in own} for own in segments]
 
 

@@ -25,8 +25,13 @@ class OutputError(RamiformError, OSError):
 class InputError(RamiformError, ValueError):
     """An input is refused. The command exits with status 1.
 
-    ``cause`` and ``remedy`` are clauses without a final full stop. Code that sees only bytes or
-    arrays leaves ``file`` out, and its caller adds it with :meth:`in_file`.
+    Attributes
+    ----------
+    cause, remedy
+        Clauses without a final full stop.
+    file, line
+        Where the fault is, if that is known. Code that sees only bytes or arrays leaves the
+        file out, and its caller adds it with :meth:`in_file`.
     """
 
     def __init__(

@@ -29,11 +29,16 @@ def available_cores() -> int:
 
 @dataclass(frozen=True)
 class Runner:
-    """Where long work runs, and who hears of its progress.
+    """Where long work runs, and who hears of its progress. Functions take it as ``runner``.
 
-    jobs: the number of threads; all cores by default.
-    scheduler: the address of a Dask scheduler, to use its workers instead of threads.
-    progress: called with (stage, done, total or None). It cancels the work by raising.
+    Parameters
+    ----------
+    jobs
+        The number of threads; all cores by default.
+    scheduler
+        The address of a Dask scheduler, to use its workers instead of threads.
+    progress
+        Called with (stage, done, total or None). It cancels the work by raising.
     """
 
     jobs: int | None = None

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import ortho_group
 
 from ramiform import Tree, TreeIndex, cohort_of, grow_tree
-from ramiform.compare import overlap
+from ramiform.compare import align, overlap
 from tests.ducts import without_tips
 
 
@@ -19,7 +19,7 @@ def test_gaps_are_those_to_the_nearest_mark(rng):
         moving, fixed = (rng.normal(size=(3, size)).astype(np.float32) for size in (20, n))
         pose = np.vstack([ortho_group.rvs(3, random_state=rng), rng.normal(size=3)])
         naive = cdist(moving.T @ pose[:3] + pose[3], fixed.T).min(axis=1)
-        np.testing.assert_allclose(overlap._settle(moving, fixed, pose[None], 0)[0], naive, 1e-3)
+        np.testing.assert_allclose(align.settle(moving, fixed, pose[None], 0)[0], naive, 1e-3)
 
 
 def test_only_tracings_of_one_tree_overlap(rng):

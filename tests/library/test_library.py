@@ -20,14 +20,13 @@ from ramiform.errors import InputError, UsageError
 from ramiform.formats.swc import write_swc
 from ramiform.library import upkeep, vocabularies
 from ramiform.search import words
-from ramiform.search.index import TreeIndex
 from ramiform.simulate.growth import grow_tree
 from ramiform.simulate.phantoms import render_mask
 from ramiform.tree.cohort import Cohort
 from ramiform.tree.tree import POINT_ARRAYS, Tree
 from ramiform.workflows import library_add
 from ramiform.workflows.library import Library
-from ramiform.workflows.search import search_trees
+from ramiform.workflows.search import TreeIndex, search_trees
 from ramiform.workflows.sources import open_source
 from tests import shapes
 from tests.search.trees import mixed_trees, named, names
@@ -127,12 +126,12 @@ def test_scores_equal_a_rebuild_as_the_library_changes(tmp_path, rng, monkeypatc
         library.add(whole.subset(range(start, stop)))
     library.remove([f"t{i}.swc" for i in range(0, 30, 2)])
     library.add(Cohort([shapes.random_tree(rng, 300)] * 3, whole.cases[40:43]))
-    manifest = library.index().holdings.manifest
+    manifest = library.index().corpus.manifest
     assert len(manifest.parts) > 2 and any(part.dead for part in manifest.parts)
     assert len(manifest.packs) < 10
     rebuilt = TreeIndex(library.cohort())
     for method in SEARCH_METHODS:
-        expected = rebuilt.search(queries, 8, method=method)
+        expected = list(rebuilt.search(queries, 8, method=method))
         assert list(library.search(queries, 8, method=method)) == expected
     assert library.check().faults == []
 
@@ -207,7 +206,7 @@ def test_a_vocabulary_is_refitted_only_when_it_no_longer_fits(tmp_path, rng, mon
     library, whole, seals = Library(tmp_path / "lib"), named(usual + odd), []
     for start, stop in [(0, 300), (300, 330), (330, 440)]:
         library.add(whole.subset(range(start, stop)))
-        seals.append(library.index().holdings.manifest.vocabularies["shape"])
+        seals.append(library.index().corpus.manifest.vocabularies["shape"])
         assert library.search(whole.trees[stop - 1], 1)[0].hits[0].index == stop - 1
     assert seals[0] == seals[1] != seals[2]
 

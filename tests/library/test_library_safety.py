@@ -21,10 +21,10 @@ from ramiform.library.segment import Damage
 from ramiform.library.writer import Writer
 from ramiform.runner import Runner
 from ramiform.search import vectors
-from ramiform.search.index import TreeIndex
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.workflows import library_add
 from ramiform.workflows.library import Library
+from ramiform.workflows.search import TreeIndex
 from tests import shapes
 from tests.search.trees import named
 
@@ -79,7 +79,7 @@ def assert_sound(library, steps):
     assert all(held.get(file) in (old.get(file), new.get(file)) for file in {*held, *old, *new})
     assert library.check().faults == []
     if held:
-        expected = TreeIndex(cohort).search(QUERY, 99, method="prufer")
+        expected = list(TreeIndex(cohort).search(QUERY, 99, method="prufer"))
         assert list(library.search(QUERY, 99, method="prufer")) == expected
 
 
@@ -155,12 +155,12 @@ def test_kills_lose_nothing(tmp_path, rng):
             assert is_library(library)
             journal = (library.path / "catalogue.sqlite-journal").exists()
             assert_sound(library, steps)
-            named_segments = len(list(library.index().holdings.manifest.seals()))
+            named_segments = len(list(library.index().corpus.manifest.seals()))
             interrupted += journal or len(segment_files(library.path)) > named_segments
         for step in (steps, steps + 1):
             take_step(library, step, words)
         assert contents(library.cohort()) == after(steps + 2)
-        assert len(segment_files(library.path)) == len(library.index().holdings.segments)
+        assert len(segment_files(library.path)) == len(library.index().corpus.segments)
         assert library.info()["words"] == ([] if words else ["shape"])
     assert interrupted > KILLS // 8  # the kills did land in the middle of changes
 
@@ -205,7 +205,7 @@ def test_a_disk_that_fills_at_any_write_is_left_tidy(tmp_path, monkeypatch):
         except InputError as error:
             assert "No space left" in str(error)
         assert_sound(library, 1)
-        assert len(segment_files(library.path)) == len(library.index().holdings.segments)
+        assert len(segment_files(library.path)) == len(library.index().corpus.segments)
     assert room > 4 and contents(library.cohort()) == after(2)
 
 
@@ -295,7 +295,7 @@ def flip(file, place):
 def test_a_flipped_bit_is_named_and_never_changes_a_hit(filled, rng):
     library, cohort = filled
     right, noticed = answers(library.path, cohort), 0
-    for opened in library.index().holdings.segments.values():
+    for opened in library.index().corpus.segments.values():
         arrays = [opened[name] for name in opened]
         places = [a.start + rng.integers(a.values.nbytes) for a in arrays if a.values.nbytes]
         for place in [*places, len(opened.body) + 3, len(opened.map) - 20, len(opened.map) - 1]:

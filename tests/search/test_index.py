@@ -12,11 +12,11 @@ from ramiform.describe.size import log_sizes, tree_sizes
 from ramiform.describe.words.embedding import Embedding
 from ramiform.errors import InputError, UsageError
 from ramiform.search.graph import top_products
-from ramiform.search.index import TreeIndex
 from ramiform.search.packed import MOST_BITS, PackedStrings
 from ramiform.tree.canonical import canonical_forms
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.tree.tree import Tree
+from ramiform.workflows.search import TreeIndex
 from tests import shapes
 from tests.search.trees import mixed_trees, named, names
 
@@ -164,7 +164,7 @@ def test_conditions_explain_themselves(people):
 def test_other_subjects_only(people, method):
     result = people.search_member(5, 99, method=method, other_subjects=True)
     assert {hit.index for hit in result.hits} == set(range(20)) - {4, 5, 6, 7}
-    by_file = Cohort([people.holdings.trees[5]], [Case("elsewhere/t5.swc", origin="/t5")])
+    by_file = Cohort([people.corpus.trees[5]], [Case("elsewhere/t5.swc", origin="/t5")])
     assert people.search(by_file, 99, method=method, other_subjects=True)[0].hits == result.hits
     with pytest.raises(UsageError, match="subject of tree 1 is not known"):
         people.search(by_file.trees, method=method, other_subjects=True)

@@ -186,3 +186,35 @@ def test_a_library_takes_in_later_corrections(folder, bench, run):
     assert content(ramiform.open_source(library)) == content(ramiform.open_source(folder))
     assert json.loads(run("library", "info", library, "--json").out)["n_trees"] == 3
     assert corrected.n_points in [tree.n_points for tree in ramiform.open_source(library).trees]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check {folder}",
+        "encode {folder}/0.swc",
+        "compare {folder}/0.swc {folder}/1.swc",
+        "search {folder}/0.swc --in {folder} --method prufer",
+        "measure {folder} -o {out}.csv",
+        "convert {folder} -o {out}",
+        "library add {out} {folder}",
+    ],
+)
+def test_a_command_says_what_it_took_from_the_page_unless_it_reads_the_originals(
+    folder, bench, run, command
+):
+    save_trees(folder, 3)
+    prune_in_page(bench, item_named(bench, "0.swc"))
+    for out, flags in (("amended", []), ("plain", ["--originals"])):
+        words = [word.format(folder=folder, out=folder.parent / out) for word in command.split()]
+        ended = run(*words, *flags)
+        assert ended.status == 0
+        assert ("1 corrected tree" in ended.err) == (not flags)
+
+
+def test_an_unlabelled_export_gains_no_classes(folder):
+    for seed, patient in enumerate(["p1", "p2"]):
+        save_trees(folder / patient, 2, seed)
+    out = folder.parent / "out"
+    ramiform.convert_trees(folder, out, label="none")
+    assert ramiform.open_source(out).labels == [None] * 4

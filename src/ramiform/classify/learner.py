@@ -236,8 +236,8 @@ def _candidates(
     """Return both metrics, (2, marks, penalties, width) coefficients, and the offset."""
     targets, offset, weights = _targets(y, width)
     # The mean of a class of one or two trees is mostly noise, so it has less say in the focus.
-    say = weights if y.dtype.kind == "f" else 1 / (np.bincount(y)[y] + 2)
-    focus = ridge.focused(points, prior, targets, say)
+    influence = weights if y.dtype.kind == "f" else 1 / (np.bincount(y)[y] + 2)
+    focus = ridge.focused(points, prior, targets, influence)
     metrics = np.array([ridge.scaled(points, prior), ridge.scaled(points, focus)])
     solved = [ridge.solve(points, m, targets - offset, weights, PENALTIES) for m in metrics]
     return metrics, np.array(solved), offset

@@ -1,34 +1,39 @@
 """k nearest neighbours by cosine, with the paper's tie rule."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from ramiform.describe.cosine import nearest
+from ramiform.describe.estimators import RandomState, fitted_to_trees, holds_trees, seed_of
+from ramiform.describe.methods import COSINE_METHODS, WORD_METHODS
+from ramiform.describe.paper.vectors import RMatrixVectors, StringVectors
+from ramiform.describe.words.transformer import BranchWords
 from ramiform.errors import UsageError
 from ramiform.kernel import kernel
 from ramiform.tree.ragged import Ragged
-from ramiform.tree.tree import Floats, Ints
+from ramiform.tree.tree import Floats, Ints, Tree
 
 K_CHOICES = (1, 3, 5, 7, 9, 15)
 TIE_BREAKERS = 15  # neighbours kept beyond the k-th
 MAX_PROBES = 1_000  # training trees on which k is chosen
 
-Vectors = Ragged | NDArray[Any]
+Vectors = Ragged | NDArray[Any] | Iterable[Tree]
 
 
 class _Neighbours(BaseEstimator):
-    """What classifying and regressing share: the neighbours, and the choice of k.
+    """What classifying and regressing share: the neighbours, and the choice of k."""
 
-    k: the number of neighbours. By default, the best of ``K_CHOICES`` when each training subject
-    (``groups``) is left out in turn.
-    """
-
-    def __init__(self, *, k: int | None = None, random_state: int = 0) -> None:
+    def __init__(
+        self, *, k: int | None = None, method: str = "prufer", random_state: RandomState = 0
+    ) -> None:
+        self.method = method
         self.k = k
         self.random_state = random_state
 
@@ -36,21 +41,32 @@ class _Neighbours(BaseEstimator):
         self, X_train: Vectors, Y: NDArray[Any], X_test: Vectors, groups: ArrayLike | None = None
     ) -> NDArray[Any]:
         """Fit to each row of ``Y`` (P, n) in turn, and return the (P, n_test) predictions."""
-        self._index(X_train, groups, np.zeros(Y.shape[1]))
+        self._index(self._learn(X_train, Y[0])[0], groups, np.zeros(Y.shape[1]))
         best, found = self._best_choice(Y), self._find(X_test)
         return self._predictions(found, Y)[np.arange(len(Y)), best]
 
-    def _fit(self, X: Vectors, y: NDArray[Any], groups: ArrayLike | None) -> Self:
+    def _learn(self, X: Any, y: Any) -> tuple[Ragged, NDArray[Any]]:
+        """Return the training vectors and targets, having fitted a description to any trees."""
+        self.seed_ = seed_of(self.random_state)
+        self.description_ = _description(self.method, self.seed_) if holds_trees(X) else None
+        if self.description_ is not None:
+            X = self.description_.fit_transform(X)
+        elif not isinstance(X, Ragged):
+            X, y = validate_data(self, X, y)
+        check_consistent_length(range(len(X)), y)
+        return _ragged(X), np.ravel(y)
+
+    def _fit(self, X: Ragged, y: NDArray[Any], groups: ArrayLike | None) -> Self:
         self._index(X, groups, y)
         self.y_ = y
         self.choice_ = int(self._best_choice(y[None])[0])
         self.k_ = int(self.choices_[self.choice_])
         return self
 
-    def _index(self, X: Vectors, groups: ArrayLike | None, y: NDArray[Any]) -> None:
+    def _index(self, X: Ragged, groups: ArrayLike | None, y: NDArray[Any]) -> None:
         if self.k is not None and self.k < 1:
             raise UsageError("The number of neighbours must be at least 1.")
-        self.vectors_ = _ragged(X)
+        self.vectors_ = X
         self.keys_ = self._keys(self.vectors_, y)
         groups = np.arange(len(y)) if groups is None else groups
         self.groups_ = np.unique(np.asarray(groups), return_inverse=True)[1]
@@ -58,13 +74,18 @@ class _Neighbours(BaseEstimator):
 
     def _keys(self, vectors: Ragged, y: NDArray[Any]) -> Ints:
         """Name rows by their content, so that the order of rows cannot decide a tie."""
-        content = np.array([crc32(row.tobytes(), self.random_state) for row in vectors], np.int64)
+        content = np.array([crc32(row.tobytes(), self.seed_) for row in vectors], np.int64)
         order = np.lexsort([y, content])
         twin = np.empty(len(y), np.int64)
         twin[order] = np.arange(len(y)) - np.searchsorted(content[order], content[order])
         return content << 24 | twin
 
     def _find(self, X: Vectors) -> Ints:
+        fitted_to_trees(X, self.description_)
+        if self.description_ is not None:
+            X = self.description_.transform(X)
+        elif not isinstance(X, Ragged):
+            X = validate_data(self, X, reset=False)
         queries = _ragged(X)
         keys = self._keys(queries, np.zeros(len(queries))), self.keys_
         return nearest(queries, self.vectors_, self.choices_[-1] + TIE_BREAKERS, keys)
@@ -92,18 +113,42 @@ class _Neighbours(BaseEstimator):
 
 
 class NeighbourClassifier(ClassifierMixin, _Neighbours):
-    """Let the k most similar training vectors vote, each with weight 1 / (size of its class).
+    """Let the k most similar training trees vote, each with weight 1 / (size of its class).
 
-    A tied vote goes to the tied class of the next neighbour, k + 1 onwards. Equally similar
-    neighbours are put in a seeded random order that ignores their class and row.
+    It takes trees, or any vectors, and compares by cosine. A tied vote goes to the tied class
+    of the next neighbour, k + 1 onwards. Equally similar neighbours are put in a seeded
+    random order that ignores their class and row.
+
+    Parameters
+    ----------
+    k
+        The number of neighbours. By default, the best of 1, 3, 5, 7, 9 and 15 when each
+        training subject is left out in turn.
+    method
+        How trees become vectors: "prufer", "dfse", "prufer-position", "dfse-position",
+        "rmatrix", or the branch words "topology", "shape" or "auto".
+    random_state
+        The seed of random choices; None draws another at each fit.
+
+    Examples
+    --------
+    >>> trees = [ramiform.Tree([-1, 0, 0]), ramiform.Tree([-1, 0, 1, 1, 2, 2, 3, 3])]
+    >>> model = ramiform.NeighbourClassifier(k=1, method="rmatrix").fit(trees, ["fork", "bush"])
+    >>> model.predict(trees).tolist()
+    ['fork', 'bush']
     """
 
     def fit(self, X: Vectors, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
-        return self._fit(X, codes, groups)
+        """Store the training trees or vectors. ``groups`` are their subjects."""
+        vectors, labels = self._learn(X, y)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        return self._fit(vectors, codes, groups)
 
     def predict(self, X: Vectors) -> NDArray[Any]:
-        return self.classes_.take(self.predict_proba(X).argmax(axis=1))
+        """Return the class that wins each vote."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_.take(winners)
 
     def predict_proba(self, X: Vectors) -> Floats:
         """Return each class's share of the weighted vote; the winner of a tie is just ahead."""
@@ -126,12 +171,21 @@ class NeighbourClassifier(ClassifierMixin, _Neighbours):
 
 
 class NeighbourRegressor(RegressorMixin, _Neighbours):
-    """Predict the mean target of the k most similar training vectors."""
+    """Predict the mean target of the k most similar training trees or vectors.
+
+    Parameters
+    ----------
+    k, method, random_state
+        As in :class:`NeighbourClassifier`.
+    """
 
     def fit(self, X: Vectors, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        return self._fit(X, np.asarray(y, float), groups)
+        """Store the training trees or vectors. ``groups`` are their subjects."""
+        vectors, targets = self._learn(X, y)
+        return self._fit(vectors, targets.astype(float), groups)
 
     def predict(self, X: Vectors) -> Floats:
+        """Return the mean target of each one's neighbours."""
         check_is_fitted(self)
         return self._predictions(self._find(X), self.y_[None])[0, self.choice_]
 
@@ -159,7 +213,22 @@ def vote(found: Ints, Y: Ints, ks: Ints) -> Ints:
     return winners
 
 
-def _ragged(X: Vectors) -> Ragged:
+def _description(method: str, seed: int) -> Any:
+    """Return the transformer that turns trees into a method's vectors."""
+    if method in WORD_METHODS:
+        return BranchWords(method, random_state=seed)
+    if method not in COSINE_METHODS:
+        choices = ", ".join([*COSINE_METHODS, *WORD_METHODS])
+        raise UsageError(f"Unknown method {method!r}. Choose from {choices}.")
+    if method == "rmatrix":
+        return RMatrixVectors()
+    return StringVectors(
+        encoding="prufer" if method.startswith("prufer") else "dfse",
+        layout="position" if method.endswith("position") else "term",
+    )
+
+
+def _ragged(X: Any) -> Ragged:
     return X if isinstance(X, Ragged) else Ragged.of(X)
 
 

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ramiform.classify.calibration import log_priors, softmax
 from ramiform.classify.learner import Learner, best_classes, relabelled
+from ramiform.describe.estimators import RandomState, TakesTrees, seed_of
 from ramiform.describe.words.profiles import Profile, Trees, profile_list
 from ramiform.errors import UsageError
 from ramiform.tree.tree import Floats, Ints
@@ -17,19 +18,24 @@ from ramiform.tree.tree import Floats, Ints
 Groups = Iterable[Hashable] | None
 
 
-class WordClassifier(ClassifierMixin, BaseEstimator):
+class WordClassifier(TakesTrees, ClassifierMixin, BaseEstimator):
     """Classify trees, or their profiles, by their branch words.
 
-    method: "topology" sees the links alone. "shape" adds lengths, angles, radii and SWC types, and
-        is unchanged by rotation, mirroring and translation. "auto" adds orientation. Each uses
-        only what nearly all training trees have.
-    priors: "equal" takes the classes to be equally common, as balanced accuracy does; "training"
+    Parameters
+    ----------
+    method
+        "topology" sees the links alone. "shape" adds lengths, angles, radii and SWC types,
+        and is unchanged by rotation, mirroring and translation. "auto" adds orientation. Each
+        uses only what nearly all training trees have.
+    priors
+        "equal" takes the classes to be equally common, as balanced accuracy does; "training"
         takes them to be as common as in the training set.
-    random_state: the seed of the words and of the inner folds.
+    random_state
+        The seed of random choices; None draws another at each fit.
     """
 
     def __init__(
-        self, method: str = "auto", *, priors: str = "equal", random_state: int = 0
+        self, method: str = "auto", *, priors: str = "equal", random_state: RandomState = 0
     ) -> None:
         self.method = method
         self.priors = priors
@@ -39,7 +45,8 @@ class WordClassifier(ClassifierMixin, BaseEstimator):
         """Learn the classes. ``groups`` are subjects: inner validation holds each out whole."""
         self.classes_, codes = np.unique(np.ravel(y), return_inverse=True)
         self.log_priors_ = log_priors(codes, self.priors)
-        self.learner_ = Learner.fit(profile_list(X), codes, groups, self.method, self.random_state)
+        self.seed_ = seed_of(self.random_state)
+        self.learner_ = Learner.fit(profile_list(X), codes, groups, self.method, self.seed_)
         return self
 
     def predict_proba(self, X: Trees) -> Floats:
@@ -49,7 +56,7 @@ class WordClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Trees) -> NDArray[Any]:
         """Return each tree's most probable class. A tie falls at random."""
         profiles = profile_list(X)
-        best = best_classes(self._log_odds(profiles), profiles, self.random_state)
+        best = best_classes(self._log_odds(profiles), profiles, self.seed_)
         return self.classes_[best]
 
     def predict_relabelled(
@@ -62,7 +69,9 @@ class WordClassifier(ClassifierMixin, BaseEstimator):
         plays no part.
         """
         train, test = profile_list(X_train), profile_list(X_test)
-        return relabelled(train, np.asarray(Y, np.int64), test, self.method, self.random_state)
+        return relabelled(
+            train, np.asarray(Y, np.int64), test, self.method, seed_of(self.random_state)
+        )
 
     def _log_odds(self, profiles: list[Profile]) -> Floats:
         check_is_fitted(self)
@@ -70,10 +79,16 @@ class WordClassifier(ClassifierMixin, BaseEstimator):
         return self.learner_.calibration[0] * scores + self.log_priors_
 
 
-class WordRegressor(RegressorMixin, BaseEstimator):
-    """Predict a number from trees, or their profiles. The options are :class:`WordClassifier`'s."""
+class WordRegressor(TakesTrees, RegressorMixin, BaseEstimator):
+    """Predict a number from trees, or their profiles, by their branch words.
 
-    def __init__(self, method: str = "auto", *, random_state: int = 0) -> None:
+    Parameters
+    ----------
+    method, random_state
+        As in :class:`WordClassifier`.
+    """
+
+    def __init__(self, method: str = "auto", *, random_state: RandomState = 0) -> None:
         self.method = method
         self.random_state = random_state
 
@@ -82,7 +97,8 @@ class WordRegressor(RegressorMixin, BaseEstimator):
         values = np.ravel(y).astype(np.float64)
         if not np.isfinite(values).all():
             raise UsageError("Every tree needs a finite number. Leave out those without one.")
-        self.learner_ = Learner.fit(profile_list(X), values, groups, self.method, self.random_state)
+        self.seed_ = seed_of(self.random_state)
+        self.learner_ = Learner.fit(profile_list(X), values, groups, self.method, self.seed_)
         return self
 
     def predict(self, X: Trees) -> Floats:
@@ -95,4 +111,6 @@ class WordRegressor(RegressorMixin, BaseEstimator):
     ) -> Floats:
         """As :meth:`WordClassifier.predict_relabelled`, with numbers for codes."""
         train, test = profile_list(X_train), profile_list(X_test)
-        return relabelled(train, np.asarray(Y, np.float64), test, self.method, self.random_state)
+        return relabelled(
+            train, np.asarray(Y, np.float64), test, self.method, seed_of(self.random_state)
+        )

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from ramiform import __version__
+from ramiform.cli.console import showing_log
 from ramiform.errors import RamiformError, UsageError
 
 # Each module has ``register(app)``, and imports heavy libraries only inside its commands.
@@ -50,7 +51,8 @@ for module in MODULES:
 def main() -> None:
     """Run the command."""
     try:
-        app(prog_name="ramiform")
+        with showing_log():
+            app(prog_name="ramiform")
     except (RamiformError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,6 +1,7 @@
 """What commands show: results on standard output; progress and warnings on standard error."""
 
 import json
+import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -45,11 +46,34 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         say("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
+class _Shown(logging.Handler):
+    """Prints each line once, though a command may open a source twice."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (line := record.getMessage()) not in self._seen:
+            self._seen.add(line)
+            warn(line)
+
+
+@contextmanager
+def showing_log() -> Iterator[None]:
+    """Print what the library logs while a command runs."""
+    log, shown = logging.getLogger("ramiform"), _Shown()
+    log.setLevel(logging.INFO)
+    log.addHandler(shown)
+    try:
+        yield
+    finally:
+        log.removeHandler(shown)
+
+
 @contextmanager
 def running(jobs: int | None = None, scheduler: str | None = None) -> Iterator["Runner"]:
     """Yield a runner that shows progress: bars on a terminal, a line for each stage elsewhere."""
-    import logging
-
     from ramiform.runner import Runner
 
     started = monotonic()
@@ -75,18 +99,7 @@ def running(jobs: int | None = None, scheduler: str | None = None) -> Iterator["
             tasks[stage] = bars.add_task(stage.replace("[", r"\["))
         bars.update(tasks[stage], completed=done, total=total, visible=done != total)
 
-    class Shown(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if (line := record.getMessage()) not in seen:  # a source may be opened twice
-                seen.add(line)
-                warn(str(line))
-
-    seen: set[str] = set()
-    log, shown = logging.getLogger("ramiform"), Shown()
-    log.setLevel(logging.INFO)
-    log.addHandler(shown)
     with ExitStack() as stack:
-        stack.callback(log.removeHandler, shown)
         yield Runner(jobs, scheduler, progress)
 
 

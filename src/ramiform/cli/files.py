@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from ramiform.cli import console
-from ramiform.cli.options import Jobs, Label, Overwrite, Sources, Subject
+from ramiform.cli.options import Jobs, Label, Overwrite, Sources, Subject, reads
 
 
 def register(app: typer.Typer) -> None:
@@ -14,6 +14,7 @@ def register(app: typer.Typer) -> None:
     app.command()(convert)
 
 
+@reads("sources")
 def check(
     sources: Sources,
     label: Label = None,
@@ -44,6 +45,8 @@ def check(
             _print_labels(report.labels)
         for name in report.skipped:
             console.say(f"Skipped, as not an input: {name}")
+        for name, reason in report.excluded.items():
+            console.say(f"Excluded in the workbench: {name} ({reason or 'no reason given'})")
         console.say(
             f"{counted(total['inputs'], 'input')}: {total['read']:,} read, "
             f"{total['repaired']:,} repaired, {total['refused']:,} refused; "
@@ -84,6 +87,7 @@ def _print_labels(rows: list[dict[str, Any]]) -> None:
     console.say("")
 
 
+@reads("sources")
 def convert(
     sources: Sources,
     out: Annotated[

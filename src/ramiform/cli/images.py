@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from ramiform.cli.console import finish, running, say
-from ramiform.cli.options import Jobs, OutDir, Scheduler
+from ramiform.cli.options import Jobs, OutDir, Scheduler, reads
 from ramiform.errors import UsageError
 
 CASES_SHOWN = 10
@@ -17,6 +17,7 @@ def register(app: typer.Typer) -> None:
     app.command()(trace)
 
 
+@reads("sources")
 def trace(
     sources: Annotated[
         list[str],

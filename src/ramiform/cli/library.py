@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option, Typer
 
 from ramiform.cli import options
 from ramiform.cli.console import finish, print_json, running, say, warn
+from ramiform.cli.options import reads
 from ramiform.cli.search import Count, Exact, Method, OtherSubjects, Queries, Where, show
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def register(app: Typer) -> None:
     app.add_typer(group, name="library", help="Keep a stored, searchable collection of trees.")
 
 
+@reads("sources")
 def add(
     library: Folder,
     sources: options.Sources,
@@ -120,6 +122,7 @@ def check(
     say("Repaired, with no tree lost." if found.faults else "The library is intact.")
 
 
+@reads("queries")
 def isomorphic(
     library: Folder,
     queries: Queries,

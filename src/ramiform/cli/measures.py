@@ -7,6 +7,7 @@ from typer import Argument, Option, Typer
 
 from ramiform.cli import options
 from ramiform.cli.console import finish, print_json, print_table, running, say
+from ramiform.cli.options import reads
 from ramiform.errors import UsageError
 
 TREE_HELP = "A tree file or an image. FILE#2 is the second tree of a file that holds several."
@@ -17,6 +18,7 @@ def register(app: Typer) -> None:
     app.command()(compare)
 
 
+@reads("source")
 def measure(
     source: Annotated[str | None, Argument(metavar="SOURCE", help=options.SOURCE_HELP)] = None,
     out: Annotated[
@@ -75,6 +77,7 @@ def measure(
     finish(cohort.log, cohort.notes)
 
 
+@reads("a", "b")
 def compare(
     a: Annotated[str, Argument(metavar="A", help=TREE_HELP)],
     b: Annotated[str, Argument(metavar="B", help="The other tree.")],

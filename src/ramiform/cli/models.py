@@ -18,6 +18,7 @@ from ramiform.cli.options import (
     Source,
     Sources,
     Subject,
+    reads,
 )
 from ramiform.describe.methods import DEFAULT_METHOD
 
@@ -30,6 +31,7 @@ def register(app: Typer) -> None:
     app.command()(predict)
 
 
+@reads("source")
 def train(
     source: Source,
     out: Annotated[Path, Option("--out", "-o", metavar="MODEL", help="The model file to write.")],
@@ -81,6 +83,7 @@ def train(
     console.finish(result.cohort.log, [*result.cohort.notes, *result.notes])
 
 
+@reads("sources")
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A file from `ramiform train`.")],
     sources: Sources,

@@ -1,7 +1,10 @@
 """Arguments and options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -43,3 +46,37 @@ Jobs = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 ]
+OriginalsFlag = Annotated[
+    bool,
+    Option("--originals", help="Read the files alone, without what was done in the workbench."),
+]
+
+Command = Callable[..., None]
+
+
+def reads(*sources: str) -> Callable[[Command], Command]:
+    """Give a command ``--originals``, which applies to its parameters of these names."""
+
+    def with_option(command: Command) -> Command:
+        @wraps(command)
+        def run(*, originals: bool = False, **given: Any) -> None:
+            if originals:
+                given |= {name: _as_originals(given[name]) for name in sources}
+            command(**given)
+
+        own = inspect.signature(command)
+        flag = inspect.Parameter(
+            "originals", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=OriginalsFlag
+        )
+        run.__signature__ = own.replace(parameters=[*own.parameters.values(), flag])  # type: ignore[attr-defined]
+        return run
+
+    return with_option
+
+
+def _as_originals(paths: Any) -> Any:
+    from ramiform.sources.amendments import Originals
+
+    if isinstance(paths, list):
+        return list(map(Originals, paths))
+    return None if paths is None else Originals(paths)

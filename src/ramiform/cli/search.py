@@ -6,6 +6,7 @@ from typer import Argument, Option, Typer
 
 from ramiform.cli import options
 from ramiform.cli.console import finish, print_json, print_table, running, say
+from ramiform.cli.options import reads
 
 if TYPE_CHECKING:
     from ramiform.search.results import Results
@@ -41,6 +42,7 @@ def register(app: Typer) -> None:
     app.command()(search)
 
 
+@reads("queries", "source")
 def search(
     queries: Queries,
     source: Annotated[str, Option("--in", metavar="SOURCE", help=options.SOURCE_HELP)],

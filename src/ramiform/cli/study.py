@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option, Typer
 
 from ramiform.cli import console
-from ramiform.cli.options import Jobs, Label, OutDir, Overwrite, Scheduler, Seed, Source, Subject
+from ramiform.cli.options import (
+    Jobs,
+    Label,
+    OutDir,
+    Overwrite,
+    Scheduler,
+    Seed,
+    Source,
+    Subject,
+    reads,
+)
 
 if TYPE_CHECKING:
     from ramiform.evaluate.study import Study
@@ -33,6 +43,7 @@ def demo(out: OutDir = Path("ramiform-demo"), seed: Seed = 0, jobs: Jobs = None)
     _show(result, out)
 
 
+@reads("source", "test")
 def study(
     source: Source,
     out: OutDir,

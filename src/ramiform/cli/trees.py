@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Option, Typer
 
 from ramiform.cli import console
-from ramiform.cli.options import Jobs, Json, OutDir, Seed, Sources
+from ramiform.cli.options import Jobs, Json, OutDir, Seed, Sources, reads
 from ramiform.wording import counted
 
 
@@ -14,6 +14,7 @@ def register(app: Typer) -> None:
     app.command()(simulate)
 
 
+@reads("sources")
 def encode(
     sources: Sources,
     as_given: Annotated[
@@ -41,6 +42,7 @@ def encode(
     console.finish(records.cohort.log)
 
 
+@reads("like")
 def simulate(
     out: OutDir,
     trees: Annotated[int, Option("--trees", "-n", metavar="N", help="How many to grow.")] = 20,

@@ -26,7 +26,24 @@ UNREACHED = 1 << 60
 
 
 def edit_distance(a: Tree | Form, b: Tree | Form) -> int:
-    """Return the fewest nodes to delete and insert to turn one tree's form into the other's."""
+    """Return Zhang's constrained edit distance between two trees, by topology alone.
+
+    Parameters
+    ----------
+    a, b
+        Trees, or their canonical forms.
+
+    Returns
+    -------
+    int
+        The fewest nodes to delete and insert to turn one tree's form into the other's.
+
+    Examples
+    --------
+    >>> tree = ramiform.Tree([-1, 0, 1, 1])
+    >>> ramiform.edit_distance(tree, ramiform.Tree([-1, 0, 1, 1, 1]))
+    1
+    """
     distance = _count_edits(a.parent, b.parent)
     if distance < 0:
         check_size(*canonical_forms(Tree.trusted(tree.parent) for tree in (a, b)))

@@ -1,26 +1,38 @@
 """Match the branches of two trees, by where they lie or by topology alone."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
 from ramiform.compare.edit import best_pairs, check_size
+from ramiform.display import Tabular, table_of
 from ramiform.errors import InputError, UsageError
 from ramiform.tree.canonical import Form, canonical_form, point_branches
 from ramiform.tree.sums import sum_below
 from ramiform.tree.tree import Floats, Ints, Tree
+from ramiform.wording import counted
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Cost = Literal["auto", "shape", "position", "topology"]
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """One of two matched trees. Arrays have an entry for each node of ``form``, and so its branch.
+    """One of two matched trees. Arrays have an entry for each node, and so for its branch.
 
-    partner: the matching node of the other tree, or -1.
-    joined: the same, except that an unmatched branch with matches below just one of its children
-        shares that child's. The other tree has that cable too, but not the fork that divides it.
+    Attributes
+    ----------
+    tree, form
+        The tree and its canonical form.
+    partner
+        The matching node of the other tree, or -1.
+    joined
+        The same, except that an unmatched branch with matches below just one of its children
+        shares that child's. The other tree has that cable too, but not the fork that divides
+        it.
     """
 
     tree: Tree
@@ -38,14 +50,22 @@ class Side:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Matching:
-    """The best constrained matching of two trees' nodes.
+@dataclass(frozen=True, eq=False, repr=False)
+class Matching(Tabular):
+    """The best constrained matching of two trees' nodes. :func:`plot_matching` draws it.
 
-    pairs: (k, 2) nodes of a and of b, in a's order, the roots first.
-    costs: (k,) how much each pair differs, from 0 to 2.
-    cost: the kind of cost used.
-    pose: (3, 3); ``b.xyz @ pose`` has the size and bearing of a. Only for "shape".
+    Attributes
+    ----------
+    a, b
+        Each tree, with the partner of each of its nodes.
+    pairs
+        (k, 2) nodes of a and of b, in a's order, the roots first.
+    costs
+        (k,) how much each pair differs, from 0 to 2.
+    cost
+        The kind of cost used.
+    pose
+        (3, 3); ``b.tree.xyz @ pose`` has the size and bearing of a. Only for "shape".
     """
 
     a: Side
@@ -71,13 +91,43 @@ class Matching:
         """Whether b was mirrored to fit a."""
         return self.pose is not None and bool(np.linalg.det(self.pose) < 0)
 
+    def __repr__(self) -> str:
+        pairs = counted(len(self.pairs) - 1, "pair")
+        return f"<Matching by {self.cost}: {pairs} of branches, similarity {self.similarity:.2f}>"
+
+    def to_table(self) -> "pl.DataFrame":
+        """Return a row for each pair of branches, by their labels, then for each unmatched one."""
+        pairs = zip((self.pairs[1:] + 1).tolist(), self.costs[1:].tolist(), strict=True)
+        rows = [{"a": a, "b": b, "cost": cost} for (a, b), cost in pairs]
+        for name, side in (("a", self.a), ("b", self.b)):
+            alone = np.flatnonzero(side.partner < 0) + 1
+            rows += [{name: label, "cost": 1.0} for label in alone.tolist()]
+        return table_of(rows, "a", "b", "cost")
+
 
 def match_branches(a: Tree, b: Tree, *, cost: Cost = "auto") -> Matching:
     """Match two trees' branches by constrained unordered edit distance.
 
-    cost: "shape" pairs nodes that lie alike once b is moved, turned, scaled and, if need be,
+    Parameters
+    ----------
+    a, b
+        The trees.
+    cost
+        "shape" pairs nodes that lie alike once b is moved, turned, scaled and, if need be,
         mirrored onto a. "position" takes coordinates as they are, for registered trees.
-        "topology" counts nodes alone. "auto" is "shape" if both have coordinates, else "topology".
+        "topology" counts nodes alone. "auto" is "shape" if both have coordinates, else
+        "topology".
+
+    Returns
+    -------
+    Matching
+        The pairs, with the distance and the similarity.
+
+    Examples
+    --------
+    >>> tree = ramiform.Tree([-1, 0, 1, 1])
+    >>> ramiform.match_branches(tree, ramiform.Tree([-1, 0, 1, 1, 1]))
+    <Matching by topology: 3 pairs of branches, similarity 0.86>
     """
     if cost not in get_args(Cost):
         raise UsageError(f"Unknown cost {cost!r}. Choose from {', '.join(get_args(Cost))}.")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from ramiform.compare.align import fit_pose, likely_turns
 from ramiform.compare.edit import FULL_SAVING, best_pairs
-from ramiform.compare.pose import fit_pose, likely_turns
 from ramiform.tree.canonical import Form
 from ramiform.tree.sums import sum_below
 from ramiform.tree.tree import Floats, Ints, Tree

@@ -6,13 +6,19 @@ order, so that trunks line up. A trie numbers the positions; level-order indices
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ramiform.display import Tabular, table_of
 from ramiform.errors import InputError, UsageError
 from ramiform.kernel import kernel
 from ramiform.tree.canonical import Forms, canonical_forms
 from ramiform.tree.tree import Bools, Floats, Ints, Tree
+from ramiform.wording import counted
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,14 +95,20 @@ class Support:
         return TreeLines(tree, component[position], table, table.sum(axis=0) / max(int(total), 1))
 
 
-@dataclass(frozen=True, eq=False)
-class TreeLines:
+@dataclass(frozen=True, eq=False, repr=False)
+class TreeLines(Tabular):
     """The first k principal tree-lines of n trees.
 
-    tree: their union.
-    component: for each of its points, the number of the line that adds it, from 1; 0 for the root.
-    scores: (n, k) how many of the positions that each line adds are in each tree.
-    explained: (k,) the share of all the trees' branches that each line adds.
+    Attributes
+    ----------
+    tree
+        Their union.
+    component
+        For each of its points, the number of the line that adds it, from 1; 0 for the root.
+    scores
+        (n, k) how many of the positions that each line adds are in each tree.
+    explained
+        (k,) the share of all the trees' branches that each line adds.
     """
 
     tree: Tree
@@ -104,16 +116,46 @@ class TreeLines:
     scores: Ints
     explained: Floats
 
+    def __repr__(self) -> str:
+        lines = counted(len(self.explained), "line")
+        return f"<TreeLines: {lines} with {self.explained.sum():.0%} of all branches>"
+
+    def to_table(self) -> "pl.DataFrame":
+        """Return a row for each tree, with its score on each line."""
+        rows = [
+            {f"line_{k}": score for k, score in enumerate(own, 1)} for own in self.scores.tolist()
+        ]
+        return table_of(rows)
+
 
 def position_distance(a: Tree, b: Tree) -> int:
-    """Return Wang and Marron's integer distance: the positions that only one of the trees holds."""
+    """Return Wang and Marron's distance between two trees.
+
+    Parameters
+    ----------
+    a, b
+        The trees.
+
+    Returns
+    -------
+    int
+        The number of positions, or paths from the root, that only one of them holds.
+    """
     return int(np.count_nonzero(Support.of([a, b]).counts() == 1))
 
 
 def median_tree(trees: Iterable[Tree] | Forms) -> Tree:
     """Return the smallest tree with the least summed :func:`position_distance` to the trees.
 
-    It has the positions that more than half of them hold, with siblings in order of position.
+    Parameters
+    ----------
+    trees
+        Trees, a cohort or their forms.
+
+    Returns
+    -------
+    Tree
+        The positions that more than half of them hold, with siblings in order of position.
     """
     support = Support.of(trees)
     return support.tree(support.median())[0]
@@ -122,8 +164,20 @@ def median_tree(trees: Iterable[Tree] | Forms) -> Tree:
 def tree_lines(trees: Iterable[Tree] | Forms, n_components: int = 5) -> TreeLines:
     """Return the principal tree-lines (Aydın et al. 2009), grown from the root.
 
-    Each is the path from the root whose positions, less those of earlier lines, the trees hold
-    most often. There are fewer than ``n_components`` if these already cover every tree.
+    Each is the path from the root whose positions, less those of earlier lines, the trees
+    hold most often.
+
+    Parameters
+    ----------
+    trees
+        Trees, a cohort or their forms.
+    n_components
+        The number of lines. There are fewer if these already cover every tree.
+
+    Returns
+    -------
+    TreeLines
+        The lines, and each tree's scores.
     """
     return Support.of(trees).tree_lines(n_components)
 

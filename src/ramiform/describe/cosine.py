@@ -15,7 +15,23 @@ BLOCK_CELLS = 4_000_000
 
 
 def cosine_similarity(a: Ragged | Iterable[ArrayLike], b: Ragged | Iterable[ArrayLike]) -> Floats:
-    """Return the cosine between each row of ``a`` and each of ``b``; 0 if either is all zero."""
+    """Return the cosine between each row of ``a`` and each row of ``b``.
+
+    Parameters
+    ----------
+    a, b
+        Rows of numbers. They may differ in length: a short row goes on with zeros.
+
+    Returns
+    -------
+    ndarray
+        (rows of a, rows of b) cosines; 0 where either row is all zero.
+
+    Examples
+    --------
+    >>> ramiform.cosine_similarity([[1]], [[2, 0], [0, 1]])
+    array([[1., 0.]])
+    """
     a, b = (rows if isinstance(rows, Ragged) else Ragged.of(rows) for rows in (a, b))
     return _cosines(a.values, a.offsets, b.values, b.offsets)
 

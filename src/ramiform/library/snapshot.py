@@ -18,7 +18,7 @@ from ramiform.library.segment import Damage, Segment
 from ramiform.library.vocabularies import StoredVocabulary
 from ramiform.runner import Runner
 from ramiform.search.best import key_of
-from ramiform.search.holdings import Holdings
+from ramiform.search.corpus import Corpus
 from ramiform.search.signatures import LOW_HALF, UNITS, Signatures
 from ramiform.search.vectors import VectorIndex
 from ramiform.search.words import SAMPLE_TREES
@@ -55,7 +55,7 @@ class Records(Sequence[Item]):
         return list, (list(self),)
 
 
-class Snapshot(Holdings):
+class Snapshot(Corpus):
     """Every segment is opened at once, so that a writer may delete any of them afterwards."""
 
     def __init__(self, path: Path, text: str) -> None:
@@ -96,7 +96,7 @@ class Snapshot(Holdings):
     def vocabulary(self, name: str) -> StoredVocabulary | None:
         """Return a stored vocabulary, if there is one and this release reproduces its vectors."""
         seal = self.manifest.vocabularies.get(name)
-        return None if seal is None else StoredVocabulary.load(self.segments[seal], self)
+        return None if seal is None else StoredVocabulary.load(self.segments[seal], self, self.ids)
 
     def words(self, method: str, runner: Runner) -> tuple[Embedding, list[VectorIndex]]:
         stored = self.vocabulary(method)

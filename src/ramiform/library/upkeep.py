@@ -12,7 +12,7 @@ from ramiform.library.packs import Pack, merged_arrays
 from ramiform.library.segment import Segment
 from ramiform.library.vocabularies import StoredVocabulary
 from ramiform.library.writer import Writer
-from ramiform.search.holdings import usual_method
+from ramiform.search.corpus import usual_method
 from ramiform.search.signatures import Signatures
 from ramiform.search.vectors import VectorIndex, arrange
 

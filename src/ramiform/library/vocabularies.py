@@ -1,7 +1,7 @@
 """A library's learned vocabulary: whether this release can use it, and whether it still fits."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,9 @@ from ramiform.describe.words.embedding import Embedding
 from ramiform.library.segment import Segment
 from ramiform.runner import Runner
 from ramiform.search.best import key_of
+from ramiform.search.corpus import Corpus
 from ramiform.search.words import SAMPLE_TREES, embed, learn, sample_of
 from ramiform.tree.tree import Floats, Ints
-
-if TYPE_CHECKING:
-    from ramiform.library.snapshot import Snapshot
 
 PREFIX = "embedding/"
 PROBE_TOLERANCE = 2e-3  # processors differ by far less
@@ -38,20 +36,23 @@ class StoredVocabulary:
     vectors: Floats
 
     @classmethod
-    def learn(cls, snapshot: "Snapshot", method: str, runner: Runner) -> "StoredVocabulary":
-        ids = sample_of(snapshot.parts, method)
-        embedding, vectors = learn(snapshot.trees_of(ids), method, runner)
+    def learn(cls, corpus: Corpus, method: str, runner: Runner) -> "StoredVocabulary":
+        ids = sample_of(corpus.parts, method)
+        embedding, vectors = learn(corpus.trees_of(ids), method, runner)
         return cls(embedding, ids, vectors)
 
     @classmethod
-    def load(cls, segment: Segment, snapshot: "Snapshot") -> "StoredVocabulary | None":
-        """Return None unless this release gives one of the sample's trees its stored vector."""
+    def load(cls, segment: Segment, corpus: Corpus, live: Ints) -> "StoredVocabulary | None":
+        """Return None unless this release gives one of the sample's trees its stored vector.
+
+        live: the ids of the trees that the library holds now.
+        """
         arrays = {name: segment[name][...].copy() for name in segment}
         ids, vectors = arrays["sample_id"], arrays["sample_vectors"]
-        left = np.flatnonzero(snapshot.ids.take(snapshot.places(ids), mode="clip") == ids)[:1]
+        left = np.flatnonzero(live.take(corpus.places(ids), mode="clip") == ids)[:1]
         if arrays["words_version"] != words_version() or not len(left):
             return None
-        probe = list(snapshot.trees_of(ids[left]))
+        probe = list(corpus.trees_of(ids[left]))
         try:
             own = {n.removeprefix(PREFIX): a for n, a in arrays.items() if n.startswith(PREFIX)}
             embedding = Embedding.from_arrays(own)
@@ -69,18 +70,18 @@ class StoredVocabulary:
             "sample_vectors": self.vectors,
         }
 
-    def fits(self, snapshot: "Snapshot", method: str, runner: Runner) -> bool:
+    def fits(self, corpus: Corpus, method: str, runner: Runner) -> bool:
         """Say whether the sample that would be drawn now is much like the one that was learned.
 
         A library small enough to be its own sample must match exactly.
         """
-        ids = sample_of(snapshot.parts, method)
+        ids = sample_of(corpus.parts, method)
         new = ids[~np.isin(ids, self.ids)]
         if min(len(ids), len(self.ids)) < SAMPLE_TREES or not len(new):
             return len(ids) == len(self.ids) and not len(new)
         if len(new) > MOST_TURNOVER * len(ids):
             return False
-        came = embed(self.embedding, snapshot.trees_of(new), runner.local()).sum(axis=0)
+        came = embed(self.embedding, corpus.trees_of(new), runner.local()).sum(axis=0)
         went = self.vectors[~np.isin(self.ids, ids)].sum(axis=0)
         drift = np.square((came - went) / len(ids)).sum()
         return bool(drift <= MOST_DRIFT * self.vectors.var(axis=0).sum())

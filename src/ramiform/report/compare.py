@@ -1,6 +1,6 @@
 """Show a matching: two trees side by side with their differences marked, and its numbers."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,9 +9,12 @@ from ramiform.compare.matching import Matching, Side
 from ramiform.compare.positions import position_distance
 from ramiform.describe.measures.catalogue import UNIT_SYMBOLS
 from ramiform.report.page import render
-from ramiform.tree.drawing import INK, draw_tree, project
+from ramiform.tree.drawing import INK, draw_tree, plot_tree, project
 from ramiform.tree.sums import sum_below
 from ramiform.tree.tree import Tree
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 UNMATCHED = "#e8590c"
 # Cool colours only, so that what is unmatched stands out, also under colour blindness.
@@ -21,6 +24,7 @@ LEGEND = [
     (UNMATCHED, "In one tree only"),
 ]
 N_LISTED = 10
+GAP = 0.15  # between two plotted trees, as a share of their size
 
 
 def draw_matching(
@@ -30,16 +34,54 @@ def draw_matching(
 
     canonical: draw diagrams of the canonical forms, as is done unless both have coordinates.
     """
+    trees, (colors_a, colors_b), canonical = _side_by_side(matching, canonical)
+    return (
+        draw_tree(trees[0], colors=colors_a, size=size, canonical=canonical),
+        draw_tree(trees[1], colors=colors_b, size=size, canonical=canonical),
+    )
+
+
+def plot_matching(
+    matching: Matching, ax: "Axes | None" = None, *, canonical: bool = False
+) -> "Axes":
+    """Draw two matched trees side by side on a Matplotlib axis, the second in its fitted pose.
+
+    Each cool colour marks the same part in both, and orange is in one tree only.
+
+    Parameters
+    ----------
+    matching
+        What :func:`match_branches` returned.
+    ax
+        The axis to draw on; by default that of a new figure.
+    canonical
+        Draw diagrams of the canonical forms, as is done unless both have coordinates.
+
+    Returns
+    -------
+    Axes
+        The axis.
+    """
+    (a, b), colors, canonical = _side_by_side(matching, canonical)
+    shift = 1 + GAP  # a diagram is one unit wide
+    if not canonical and a.xyz is not None and b.xyz is not None:
+        shift = a.xyz[:, 0].max() - b.xyz[:, 0].min() + GAP * np.ptp(a.xyz, axis=0).max()
+    ax = plot_tree(a, ax, colors=colors[0], canonical=canonical)
+    plot_tree(b, ax, colors=colors[1], canonical=canonical, offset=(shift, 0)).set_axis_off()
+    return ax
+
+
+def _side_by_side(
+    matching: Matching, canonical: bool
+) -> tuple[tuple[Tree, Tree], tuple[list[str], list[str]], bool]:
+    """Return the trees to draw, their branches' colours, and whether to draw them as diagrams."""
     a, b = matching.a, matching.b
     canonical = canonical or a.tree.xyz is None or b.tree.xyz is None
     trees = (a.tree, b.tree) if canonical else _one_view(matching)
     shades = _region_colors(a)
     colors_a = [UNMATCHED if j < 0 else shades[b.partner[j]] for j in a.joined]
     colors_b = [UNMATCHED if i < 0 else shades[i] for i in b.joined]
-    return (
-        draw_tree(trees[0], colors=colors_a, size=size, canonical=canonical),
-        draw_tree(trees[1], colors=colors_b, size=size, canonical=canonical),
-    )
+    return trees, (colors_a, colors_b), canonical
 
 
 def summarise_matching(matching: Matching, names: tuple[str, str]) -> dict[str, Any]:

@@ -13,13 +13,13 @@ from ramiform.describe.methods import LENGTH_METHODS, SEARCH_METHODS, WORD_METHO
 from ramiform.errors import InputError, UsageError
 from ramiform.runner import Runner
 from ramiform.search.best import NO_KEYS, NO_MASK, Best, Candidates
+from ramiform.search.corpus import Corpus, InMemory, signatures_of, usual_method
 from ramiform.search.filters import Condition, Where, select, with_roles
-from ramiform.search.holdings import Holdings, InMemory, signatures_of, usual_method
-from ramiform.search.methods import Scorer, plain_scorer
+from ramiform.search.methods import Ranker, plain_ranker
 from ramiform.search.results import Hit, Result
 from ramiform.search.retracings import RECHECKED, raise_retracings
 from ramiform.search.signatures import LABEL, SUBJECT, TEXT, UNITS, Signatures
-from ramiform.search.words import WordScorer, comparable
+from ramiform.search.words import WordRanker, comparable
 from ramiform.sheets.cells import cell
 from ramiform.tree.canonical import canonical_forms
 from ramiform.tree.cohort import Case, Cohort
@@ -32,7 +32,7 @@ Queries = Cohort | Tree | Iterable[Tree]
 GRAPH_HITS = 1 << 16  # held at once while a graph is made
 
 
-class TreeIndex:
+class SearchIndex:
     """A cohort, prepared for any number of searches. Each method is set up on its first use.
 
     label, subject: the columns to use, or "none", if not those that the cases were read with.
@@ -40,19 +40,19 @@ class TreeIndex:
 
     def __init__(
         self,
-        source: Cohort | Holdings,
+        source: Cohort | Corpus,
         runner: Runner | None = None,
         *,
         label: str | None = None,
         subject: str | None = None,
     ) -> None:
         self.runner = (runner or Runner()).local()
-        self.holdings = InMemory(source, self.runner) if isinstance(source, Cohort) else source
+        self.corpus = InMemory(source, self.runner) if isinstance(source, Cohort) else source
         self._roles = {role: name for role, name in ((LABEL, label), (SUBJECT, subject)) if name}
-        self._scorers: dict[str, Scorer] = {}
+        self._rankers: dict[str, Ranker] = {}
 
     def __len__(self) -> int:
-        return len(self.holdings.cases)
+        return len(self.corpus.cases)
 
     def search(
         self,
@@ -63,7 +63,7 @@ class TreeIndex:
         where: Where = (),
         other_subjects: bool = False,
         exact: bool = False,
-    ) -> list[Result]:
+    ) -> Sequence[Result]:
         """Return the ``k`` trees most like each query, never from the query's own file.
 
         method: as for the command; by default shape, or topology where shapes cannot be compared.
@@ -87,26 +87,37 @@ class TreeIndex:
         for (unit, placed), members in groups.items():
             rows = np.array(members)
             chosen, allowed, said = self._choose(method, unit, placed, masks)
-            scorer = self.scorer(chosen, exact=exact)
+            ranker = self.ranker(chosen, exact=exact)
             own = asked if len(groups) == 1 else asked.take(rows)
             trees = TreeView(cohort.trees, members)
-            described = scorer.describe(own, trees)
+            described = ranker.describe(own, trees)
             keys = own["tie"], own["file"], 0 if subjects is None else subjects[rows]
             ranked = max(k, RECHECKED) if chosen == "shape" else k
-            places, scores = self.rank(scorer, described, keys, ranked, allowed)
+            places, scores = self.rank(ranker, described, keys, ranked, allowed)
             if chosen == "shape":
-                raise_retracings(trees, self.holdings.trees, places, scores, self.runner)
-            told = (*notes, *said, *self.holdings.notes)
+                raise_retracings(trees, self.corpus.trees, places, scores, self.runner)
+            told = (*notes, *said, *self.corpus.notes)
             for i, hits in zip(members, self._hits(places[:, :k], scores[:, :k]), strict=True):
                 results[i] = Result(cohort.cases[i], chosen, hits, told)
         return [results[i] for i in range(len(cohort))]
 
-    def search_member(self, index: int, k: int = 10, **options: Any) -> Result:
+    def search_member(
+        self,
+        index: int,
+        k: int = 10,
+        *,
+        method: str | None = None,
+        where: Where = (),
+        other_subjects: bool = False,
+        exact: bool = False,
+    ) -> Result:
         """Return the result of :meth:`search` for one of the indexed trees."""
-        query = Cohort([self.holdings.trees[index]], [self.holdings.cases[index]])
-        return self.search(query, k, **options)[0]
+        query = Cohort([self.corpus.trees[index]], [self.corpus.cases[index]])
+        return self.search(
+            query, k, method=method, where=where, other_subjects=other_subjects, exact=exact
+        )[0]
 
-    def isomorphic(self, queries: Queries, k: int = 10, *, where: Where = ()) -> list[Result]:
+    def isomorphic(self, queries: Queries, k: int = 10, *, where: Where = ()) -> Sequence[Result]:
         """Return up to ``k`` trees of other files whose canonical form is exactly each query's."""
         self._check(k, None, where)
         cohort = _as_cohort(queries)
@@ -124,9 +135,9 @@ class TreeIndex:
         for i, (tree, case) in enumerate(zip(cohort.trees, cohort.cases, strict=True)):
             same = np.flatnonzero((shape == asked["shape"][i]) & (file != asked["file"][i]))
             first = same[np.argsort(tie[same] ^ asked["tie"][i])[:k]]
-            places = self.holdings.places(ids[first]).tolist()
+            places = self.corpus.places(ids[first]).tolist()
             # Equal keys all but prove it. The trees themselves do.
-            own, *forms = canonical_forms([tree, *TreeView(self.holdings.trees, places)])
+            own, *forms = canonical_forms([tree, *TreeView(self.corpus.trees, places)])
             hits = [
                 Hit(place, self._case(place), 1.0)
                 for place, form in zip(places, forms, strict=True)
@@ -154,7 +165,7 @@ class TreeIndex:
         self._check(k, method, where)
         masks = select(self._parts, where)[0]
         method = method or self.usual_method
-        scorer, step = self.scorer(method, exact=exact), max(GRAPH_HITS // k, 1)
+        ranker, step = self.ranker(method, exact=exact), max(GRAPH_HITS // k, 1)
         subjects = self._subject_keys if other_subjects else None
         selves = [part["id"] + 1 for part in self._parts]
         spans = [
@@ -170,9 +181,9 @@ class TreeIndex:
             part = self._parts[i]
             keys = part["tie"][rows], selves[i][rows], 0 if subjects is None else subjects[i][rows]
             allowed = self._in_unit(unit, masks) if method in LENGTH_METHODS else masks
-            described = scorer.describe_members(i, rows)
-            places, scores = quiet.rank(scorer, described, keys, k, allowed, selves, floor)
-            own = np.repeat(self.holdings.places(part["id"][rows]), places.shape[1])
+            described = ranker.describe_members(i, rows)
+            places, scores = quiet.rank(ranker, described, keys, k, allowed, selves, floor)
+            own = np.repeat(self.corpus.places(part["id"][rows]), places.shape[1])
             kept = places.ravel() >= 0
             yield own[kept], places.ravel()[kept], scores.ravel()[kept]
 
@@ -180,22 +191,22 @@ class TreeIndex:
     def usual_method(self) -> str:
         return usual_method(self._parts)
 
-    def scorer(self, method: str, *, exact: bool = False) -> Scorer:
-        if method not in self._scorers:
-            self._scorers[method] = (
-                WordScorer(self._parts, *self.holdings.words(method, self.runner), self.runner)
+    def ranker(self, method: str, *, exact: bool = False) -> Ranker:
+        if method not in self._rankers:
+            self._rankers[method] = (
+                WordRanker(self._parts, *self.corpus.words(method, self.runner), self.runner)
                 if method in WORD_METHODS
-                else plain_scorer(method, self._parts)
+                else plain_ranker(method, self._parts)
             )
-        scorer = self._scorers[method]
-        if exact and isinstance(scorer, WordScorer):
-            scorer = copy(scorer)
-            scorer.exact = True
-        return scorer
+        ranker = self._rankers[method]
+        if exact and isinstance(ranker, WordRanker):
+            ranker = copy(ranker)
+            ranker.exact = True
+        return ranker
 
     def rank(
         self,
-        scorer: Scorer,
+        ranker: Ranker,
         queries: Any,
         keys: tuple[Ints, Ints | int, Ints | int],
         k: int,
@@ -203,7 +214,7 @@ class TreeIndex:
         files: Sequence[Ints] | None = None,
         floor: float = -np.inf,
     ) -> tuple[Ints, Floats]:
-        """Return the places and scores of the best trees for queries that ``scorer`` described.
+        """Return the places and scores of the best trees for queries that ``ranker`` described.
 
         keys: the queries' tie, file and subject keys. ``files`` replaces the rows' file keys.
         """
@@ -218,13 +229,13 @@ class TreeIndex:
             )
             for i, (part, mask) in enumerate(self._with(masks or [p.live for p in self._parts]))
         ]
-        scorer.offer(best, queries, candidates, self.runner)
+        ranker.offer(best, queries, candidates, self.runner)
         rows, scores = best.ranked()
-        return np.where(rows < 0, -1, self.holdings.places(self._ids[rows])), scores
+        return np.where(rows < 0, -1, self.corpus.places(self._ids[rows])), scores
 
     @cached_property
     def _parts(self) -> Sequence[Signatures]:
-        return with_roles(self.holdings.parts, self._roles)
+        return with_roles(self.corpus.parts, self._roles)
 
     def _with(self, values: Sequence[Any]) -> Iterator[tuple[Signatures, Any]]:
         return zip(self._parts, values, strict=True)
@@ -260,7 +271,7 @@ class TreeIndex:
 
     def _asked(self, cohort: Cohort) -> Signatures:
         asked = signatures_of(cohort, self.runner)
-        files = self.holdings.own_files(asked, cohort.cases)
+        files = self.corpus.own_files(asked, cohort.cases)
         return Signatures({**asked.arrays, "file": files})
 
     def _subjects_of(self, asked: Signatures, cases: Sequence[Case]) -> Ints:
@@ -308,7 +319,7 @@ class TreeIndex:
         return [mask & comparable(part["unit"], unit) for part, mask in self._with(masks)]
 
     def _case(self, place: int) -> Case:
-        case = self.holdings.cases[place]
+        case = self.corpus.cases[place]
         roles: dict[str, Any] = {
             role: cell(case.columns, name) for role, name in self._roles.items()
         }

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ramiform.search.graph import top_products
-from ramiform.search.lanes import LANES
+from ramiform.search.simd import SIMD_WIDTH
 from ramiform.tree.forest import offsets_of
 from ramiform.tree.tree import Floats, Ints
 
@@ -40,12 +40,12 @@ def build_lists(vectors: Floats) -> dict[str, NDArray[Any]]:
     centres = _centres(points[drawn[: len(sample)]], n_lists)
     owner = _nearest(points, centres)
 
-    # Each list fills whole blocks of LANES slots.
+    # Each list fills whole blocks of SIMD_WIDTH slots.
     sizes = np.bincount(owner, minlength=n_lists)
-    blocks = offsets_of(-(-sizes // LANES))
+    blocks = offsets_of(-(-sizes // SIMD_WIDTH))
     order = np.argsort(owner, kind="stable")
-    slots = np.arange(len(order)) + (LANES * blocks - offsets_of(sizes))[owner[order]]
-    place = np.full(LANES * blocks[-1], -1, np.int32)
+    slots = np.arange(len(order)) + (SIMD_WIDTH * blocks - offsets_of(sizes))[owner[order]]
+    place = np.full(SIMD_WIDTH * blocks[-1], -1, np.int32)
     place[slots] = order
     steps = np.abs(points).max(axis=0).clip(1e-20) / 127
     sketches = np.rint(points / steps).astype(np.int8)[place]
@@ -59,7 +59,7 @@ def build_lists(vectors: Floats) -> dict[str, NDArray[Any]]:
         "blocks": blocks,
         "place": place,
         "bias": np.where(place >= 0, bias[place], -np.inf).astype(np.float32),
-        "sketches": sketches.reshape(-1, LANES, axes.shape[1]).transpose(0, 2, 1).copy(),
+        "sketches": sketches.reshape(-1, SIMD_WIDTH, axes.shape[1]).transpose(0, 2, 1).copy(),
     }
     probes = drawn[-PROBES:]  # the last, so that they are seldom among the training rows
     return arrays | {"limits": _limits(vectors, probes, points, bias, owner, centres, mean)}

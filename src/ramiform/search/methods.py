@@ -12,10 +12,10 @@ from ramiform.describe.paper.tfidf import Documents
 from ramiform.describe.size import log_sizes
 from ramiform.runner import Runner
 from ramiform.search.best import Best, Candidates
-from ramiform.search.lanes import LANES
 from ramiform.search.packed import StringIndex, inverse_frequencies, side_by_side, unit_weights
 from ramiform.search.scan import offer_scores
 from ramiform.search.signatures import UNITS, Signatures
+from ramiform.search.simd import SIMD_WIDTH
 from ramiform.tree.forest import offsets_of
 from ramiform.tree.ragged import Ragged
 from ramiform.tree.tree import Floats, Ints, Tree
@@ -27,7 +27,7 @@ BLOCK_NODES = 1 << 20
 MOST_KEPT_NODES = 1 << 24  # the vectors of a larger collection are made anew for each search
 
 
-class Scorer:
+class Ranker:
     """One method, prepared for the rows of some parts."""
 
     def __init__(self, parts: Sequence[Signatures]) -> None:
@@ -45,7 +45,7 @@ class Scorer:
         raise NotImplementedError
 
 
-class PruferScorer(Scorer):
+class PruferRanker(Ranker):
     """The paper's cosine of Prüfer strings by term, on packed bits."""
 
     def __init__(self, parts: Sequence[Signatures]) -> None:
@@ -70,11 +70,11 @@ class PruferScorer(Scorer):
             for index, candidates in zip(self.indexes, rows, strict=True):
                 index.offer(heaps, block, candidates)
 
-        sorted_best.fill(scan, LANES, runner)
+        sorted_best.fill(scan, SIMD_WIDTH, runner)
         best[order] = sorted_best
 
 
-class _Exhaustive(Scorer):
+class _Exhaustive(Ranker):
     """A method that scores every row, a block at a time."""
 
     def blocks(self, part: int) -> Iterator[tuple[int, Any]]:
@@ -103,7 +103,7 @@ class _Exhaustive(Scorer):
             best.fill(scan, QUERY_STEP, Runner(runner.jobs))
 
 
-class DfseScorer(_Exhaustive):
+class DfseRanker(_Exhaustive):
     """By term, a DFSE has each of its labels once, so its cosine follows from node counts."""
 
     def __init__(self, parts: Sequence[Signatures]) -> None:
@@ -115,7 +115,7 @@ class DfseScorer(_Exhaustive):
         return np.minimum.outer(a, b) / np.maximum.outer(a, b).clip(1e-300)
 
 
-class SizeScorer(_Exhaustive):
+class SizeRanker(_Exhaustive):
     """exp(-distance) in log total length and log tip count."""
 
     def __init__(self, parts: Sequence[Signatures]) -> None:
@@ -145,7 +145,7 @@ class SizeScorer(_Exhaustive):
         return np.array(scores)
 
 
-class CosineScorer(_Exhaustive):
+class CosineRanker(_Exhaustive):
     """The cosine of R-matrices, or of strings by position, made from the unpacked forms."""
 
     def __init__(self, parts: Sequence[Signatures], method: str) -> None:
@@ -177,10 +177,10 @@ class CosineScorer(_Exhaustive):
         return cosine_similarity(queries.block(span.start, span.stop), block)
 
 
-def plain_scorer(method: str, parts: Sequence[Signatures]) -> Scorer:
-    """Return the scorer of any method but branch words."""
-    scorer = {"prufer": PruferScorer, "dfse": DfseScorer, "size": SizeScorer}.get(method)
-    return scorer(parts) if scorer else CosineScorer(parts, method)
+def plain_ranker(method: str, parts: Sequence[Signatures]) -> Ranker:
+    """Return the ranker of any method but branch words."""
+    ranker = {"prufer": PruferRanker, "dfse": DfseRanker, "size": SizeRanker}.get(method)
+    return ranker(parts) if ranker else CosineRanker(parts, method)
 
 
 def _prufer_idf(parts: Sequence[Signatures]) -> Floats:

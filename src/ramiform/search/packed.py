@@ -13,8 +13,8 @@ import numpy as np
 
 from ramiform.kernel import kernel
 from ramiform.search.best import Best, Candidates
-from ramiform.search.lanes import LANES, aligned
 from ramiform.search.scan import FAN, Bundle, invert_norms, offer_planes, offer_strings
+from ramiform.search.simd import SIMD_WIDTH, aligned
 from ramiform.tree.canonical import Forms, canonical_forms
 from ramiform.tree.forest import Forest, offsets_of
 from ramiform.tree.ragged import Ragged
@@ -140,8 +140,8 @@ def unit_weights(strings: PackedStrings, idf: Floats) -> Ragged:
 
 
 def side_by_side(weights: Ragged) -> Floats:
-    """Return up to LANES vectors as the columns of a matrix, with rows for whole bytes of terms."""
-    matrix = np.zeros((-(-int(weights.sizes.max()) // 8) * 8, LANES))
+    """Return up to SIMD_WIDTH vectors as a matrix's columns, with rows for whole bytes of terms."""
+    matrix = np.zeros((-(-int(weights.sizes.max()) // 8) * 8, SIMD_WIDTH))
     matrix[weights.columns(), weights.rows()] = weights.values
     return matrix
 
@@ -176,7 +176,7 @@ class StringIndex:
         return planes
 
     def offer(self, best: Best, queries: Floats, candidates: Candidates) -> None:
-        """Offer the rows to at most LANES queries, given by :func:`side_by_side`."""
+        """Offer the rows to at most SIMD_WIDTH queries, given by :func:`side_by_side`."""
         self._single_queries += len(best) == 1
         # Planes take longer to make than one scan, so a command's only query does without them.
         if len(best) == 1 and self._single_queries > 1:
@@ -185,11 +185,11 @@ class StringIndex:
             offer_planes(
                 *best.bundles(), candidates.bundle(), queries, self.strings, self.weights,
                 (self._planes, self.blocks[2]),
-                (terms.astype(np.uint16), gains.astype(np.float32), aligned(LANES)),
+                (terms.astype(np.uint16), gains.astype(np.float32), aligned(SIMD_WIDTH)),
             )  # fmt: skip
             return
-        tables = aligned(3, min(len(queries) // 8, MOST_BYTES), 256, LANES)
-        promise, limits = aligned(len(self.groups[3]), LANES), aligned(3, LANES)
+        tables = aligned(3, min(len(queries) // 8, MOST_BYTES), 256, SIMD_WIDTH)
+        promise, limits = aligned(len(self.groups[3]), SIMD_WIDTH), aligned(3, SIMD_WIDTH)
         offer_strings(
             *best.bundles(), candidates.bundle(), queries, self.strings, self.weights,
             self.groups, self.blocks, (tables, queries.astype(np.float32), promise, limits),

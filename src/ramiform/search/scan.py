@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ramiform.kernel import kernel
-from ramiform.search.lanes import LANES, at_least, load, spread, store, where_set
+from ramiform.search.simd import SIMD_WIDTH, at_least, load, spread, store, where_set
 from ramiform.tree.tree import Floats, Ints
 
 Bundle = tuple[Any, ...]
@@ -22,7 +22,7 @@ Bundle = tuple[Any, ...]
 EXACT_STEPS = 1e11
 WORD_STEPS = 1e6
 SLACK = 1e-4  # more than the error of a single-precision estimate of a score
-FAN = LANES  # rows in a block, and blocks in a group
+FAN = SIMD_WIDTH  # rows in a block, and blocks in a group
 SWEEPS = (0.98, 0.93, 0.85, 0.7, -1.0)
 
 
@@ -114,7 +114,7 @@ def offer_shortlists(
     products: Floats,
 ) -> None:
     """Offer to each query the vectors at its ``places``, which end at the first -1."""
-    whole = queries.shape[1] // LANES
+    whole = queries.shape[1] // SIMD_WIDTH
     for query in range(len(places)):
         worst, own = best[0][query, 0], queries[query]
         for place in places[query]:
@@ -125,9 +125,9 @@ def offer_shortlists(
                 total += load(own, j) * load(vector, j)
             store(products, 0, total)
             product = 0.0
-            for j in range(LANES):
+            for j in range(SIMD_WIDTH):
                 product += products[j]
-            for j in range(whole * LANES, len(own)):
+            for j in range(whole * SIMD_WIDTH, len(own)):
                 product += own[j] * vector[j]
             if product >= worst - SLACK:
                 worst = _offer(best, asking, asked, query, rows[place], _word_score(own, vector))
@@ -144,7 +144,7 @@ def _fill_tables(weights: Floats, idf: Floats, mass: Floats, tables: Floats) -> 
     """For each value of each byte, and each query, add up three things over the byte's terms.
 
     They are the row's product with the query, the query's squares, and the row's squares in the
-    terms that the query has. ``weights`` is (terms, LANES).
+    terms that the query has. ``weights`` is (terms, SIMD_WIDTH).
     """
     for j in range(tables.shape[1]):
         for kind in range(3):
@@ -152,7 +152,7 @@ def _fill_tables(weights: Floats, idf: Floats, mass: Floats, tables: Floats) -> 
             store(table, 0, spread(0))
             for bit in range(8):
                 term, own = 8 * j + bit, table[1 << bit]
-                for lane in range(LANES):
+                for lane in range(SIMD_WIDTH):
                     weight = weights[term, lane]
                     if kind == 0:
                         own[lane] = weight * idf[term] * (2 if term else 1)
@@ -197,12 +197,12 @@ def offer_strings(
     blocks: Bundle,
     scratch: Bundle,
 ) -> None:
-    """Offer packed strings by their exact tf-idf cosine to up to LANES queries at once.
+    """Offer packed strings by their exact tf-idf cosine to up to SIMD_WIDTH queries at once.
 
     Hopeless blocks are passed over, other rows get an estimate that is never too low, and the
     few that remain are scored in double precision.
 
-    queries: (terms, LANES) weights of unit norm, for whole bytes of terms.
+    queries: (terms, SIMD_WIDTH) weights of unit norm, for whole bytes of terms.
     strings: (bits, bit offsets, extras, extra offsets), as ``packed.py`` describes them.
     weights: (idf, the squared weights of each value of each byte, each row's generous 1 / norm).
     """
@@ -212,7 +212,7 @@ def offer_strings(
     bars, square_bars, beyond = limits[0], limits[1], limits[2]
     u = np.uint64  # unsigned indices spare Numba its test for negative ones
     _fill_tables(queries, idf, mass, tables)
-    for lane in range(LANES):
+    for lane in range(SIMD_WIDTH):
         bars[lane] = best[0][lane, 0] - SLACK if lane < len(best[0]) else np.inf
         square_bars[lane] = max(bars[lane] * abs(bars[lane]), -1)
         total = 0.0
@@ -242,7 +242,7 @@ def offer_strings(
                             usual = _usual_count(term, len(mass))
                             product += load(rough, term) * spread((count - usual) * idf[u(term)])
                     passed = at_least(product * spread(shrink[u(row)]), load(bars, 0))
-                    for lane in range(LANES if passed else 0):
+                    for lane in range(SIMD_WIDTH if passed else 0):
                         if passed >> lane & 1:
                             score = _cosine(strings, idf, mass, row, queries, lane)
                             bar = _offer(best, asking, asked, lane, row, score) - SLACK

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ramiform.kernel import kernel
-from ramiform.search.lanes import LANES, at_least, count_at_least, load, spread, store
 from ramiform.search.scan import Bundle
+from ramiform.search.simd import SIMD_WIDTH, at_least, count_at_least, load, spread, store
 from ramiform.tree.tree import Floats, Ints
 
 LOWEST, HIGHEST = -4.0, 4.0  # beyond any estimate for unit vectors
@@ -49,8 +49,8 @@ def shortlist(
         for kind in range(2):
             keys, key = groups[kind], asking[1 + kind][query]
             for i in range(n if key and len(keys) else 0):
-                for lane in range(LANES):
-                    if keys[row[place[source[i] * LANES + lane]]] == key:
+                for lane in range(SIMD_WIDTH):
+                    if keys[row[place[source[i] * SIMD_WIDTH + lane]]] == key:
                         estimates[i, lane] = -np.inf
 
         # Halve an interval until about as many estimates lie above it as there is room for.
@@ -71,9 +71,9 @@ def shortlist(
         for bar in (high, low):
             for i in range(n):
                 passed = at_least(load(estimates, i), spread(bar))
-                for lane in range(LANES if passed else 0):
+                for lane in range(SIMD_WIDTH if passed else 0):
                     if passed >> lane & 1 and count < room:
-                        found[query, count] = place[source[i] * LANES + lane]
+                        found[query, count] = place[source[i] * SIMD_WIDTH + lane]
                         estimates[i, lane] = -np.inf
                         count += 1
             if low == high:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from ramiform.search.best import NO_KEYS, Best, Candidates
 from ramiform.search.graph import offer_vectors
-from ramiform.search.lanes import LANES, aligned
 from ramiform.search.lists import TRIED_HITS, build_lists, closeness
 from ramiform.search.scan import offer_shortlists
 from ramiform.search.signatures import Array
+from ramiform.search.simd import SIMD_WIDTH, aligned
 from ramiform.search.sketches import shortlist
 from ramiform.tree.tree import Floats, Ints, frozen
 
@@ -83,7 +83,10 @@ class VectorIndex:
         floors = best.scores[:, 0] - centred @ a["mean"] - (np.inf if wide else margin)
         groups = (candidates.file, candidates.subject) if wide else (NO_KEYS, NO_KEYS)
         found = np.full((len(queries), n_rows), -1, np.int32)
-        scratch = aligned(len(bias) // LANES, LANES), np.empty(len(bias) // LANES, np.int64)
+        scratch = (
+            aligned(len(bias) // SIMD_WIDTH, SIMD_WIDTH),
+            np.empty(len(bias) // SIMD_WIDTH, np.int64),
+        )
         shortlist(
             points * a["steps"], np.ascontiguousarray(lists), floors, best.bundles()[1],
             (a["blocks"], a["sketches"], bias, a["place"], a["row"]),
@@ -91,7 +94,7 @@ class VectorIndex:
         )  # fmt: skip
         offer_shortlists(
             *best.bundles(), candidates.bundle(), frozen(queries), self._checked(found), a["row"],
-            found, aligned(LANES),
+            found, aligned(SIMD_WIDTH),
         )  # fmt: skip
 
     def _checked(self, places: Ints) -> Floats:

@@ -10,7 +10,7 @@ from ramiform.describe.words.embedding import Embedding
 from ramiform.describe.words.profiles import profile_trees
 from ramiform.runner import Runner
 from ramiform.search.best import Best, Candidates
-from ramiform.search.methods import Scorer
+from ramiform.search.methods import Ranker
 from ramiform.search.signatures import Signatures
 from ramiform.search.vectors import VectorIndex
 from ramiform.tree.forest import batches
@@ -79,7 +79,7 @@ def _embed(embedding: Embedding, trees: list[Tree]) -> Floats:
     return embedding.transform(profile_trees(trees, runner=Runner(jobs=1)))
 
 
-class WordScorer(Scorer):
+class WordRanker(Ranker):
     """The dot product of branch-word vectors, with one index for each part."""
 
     def __init__(

@@ -3,10 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from ramiform.content import MAX_TEXT_BYTES, as_text, gunzipped, read_bytes
 from ramiform.errors import InputError
@@ -162,3 +163,33 @@ def _swallows_rows(text: str, width: int) -> bool:
         return False
     later = [line for line in text.split("\n")[1:] if re.search(r"\w\.[a-z]{2,}", line, re.I)]
     return any(line.count(mark) >= width - 1 for line in later for mark in SEPARATORS)
+
+
+def is_frame(source: object) -> bool:
+    """Tell a pandas or Polars table, without importing either."""
+    return hasattr(source, "columns") and hasattr(source, "dtypes")
+
+
+def frame_columns(frame: Any) -> dict[str, list[Any]]:
+    """Return a table's values by heading, with None for missing ones. A named index is a column."""
+    if hasattr(frame, "reset_index"):  # pandas
+        named = [name for name in frame.index.names if name and name not in frame.columns]
+        frame = frame.reset_index(named) if named else frame
+        frame = frame.astype(object).where(frame.notna(), None)
+    return {str(heading): frame[heading].to_list() for heading in frame.columns}
+
+
+def sheet_of(columns: Mapping[str, Sequence[Any]]) -> Sheet:
+    """Return the sheet that these columns would be if they were saved."""
+    rows: list[Sequence[str]] = [list(columns)]
+    rows += [*zip(*(map(_as_cell, cells) for cells in columns.values()), strict=True)]
+    if _header([(1, rows[0])]) is None:
+        raise _no_header(rows[:1])
+    return _table(list(enumerate(rows, 1)), [])
+
+
+def _as_cell(value: Any) -> str:
+    if value is None or value != value:
+        return ""
+    # One missing value makes pandas keep a column of whole numbers as floats.
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

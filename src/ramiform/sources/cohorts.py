@@ -12,6 +12,7 @@ from ramiform.content import MEGABYTE
 from ramiform.errors import InputError, UsageError
 from ramiform.runner import Runner
 from ramiform.sheets.cells import spellings
+from ramiform.sheets.read import Sheet
 from ramiform.sources.entries import Entry, Reading, read_entry, read_swc_entries
 from ramiform.sources.listing import Listing, list_source
 from ramiform.sources.rows import merged_note
@@ -29,7 +30,7 @@ MIN_TASKS = 16
 
 
 def read_cohort(
-    sources: str | Path | Iterable[str | Path],
+    sources: str | Path | Iterable[str | Path | Sheet],
     *,
     label: str | None = None,
     subject: str | None = None,
@@ -37,6 +38,7 @@ def read_cohort(
     lister: Callable[..., Listing] = list_source,
     reader: Reader = read_entry,
     one_unit: bool = True,
+    originals: bool = False,
 ) -> Cohort:
     """Read tree files, folders, archives and sheets. Every input gets a line in the log.
 
@@ -46,7 +48,10 @@ def read_cohort(
     """
     given = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     served = ServedFolders()
-    listings = [lister(source, label=label, subject=subject, served=served) for source in given]
+    listings = [
+        lister(source, label=label, subject=subject, originals=originals, served=served)
+        for source in given
+    ]
     totals = [listing.total for listing in listings]
     total = None if None in totals else sum(filter(None, totals))
     entries = chain.from_iterable(listing.entries for listing in listings)

@@ -35,6 +35,7 @@ from ramiform.sources.subfolders import Subfolders
 from ramiform.wording import counted, listed
 
 TRACE_RECORDS = ".ramiform"  # beside the results of `trace`: what lets a batch resume
+TABLE = "the table"
 OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 
 
@@ -78,26 +79,31 @@ class _Request:
 
 
 def list_source(
-    source: str | Path,
+    source: str | Path | Sheet,
     *,
     label: str | None = None,
     subject: str | None = None,
     trees: bool = True,
+    originals: bool = False,
     served: ServedFolders | None = None,
 ) -> Listing:
     """List a file, a folder, an archive or a sheet. A source that cannot be read is one bad entry.
 
-    What was done in the workbench is applied, unless the source is :class:`Originals`.
+    What was done in the workbench is applied, unless ``originals`` is set or the source is
+    :class:`Originals`.
 
     label, subject: the columns to use, or "none"; by default they are found by their usual names.
     trees: whether the tree files in a folder or archive are inputs, or its images alone.
     served: pass the same one for many sources, so that their folder's state is read once.
     """
-    spelled, request = os.fspath(source), _Request(label, subject, trees)
+    given = source if isinstance(source, Sheet) else os.fspath(source)
+    # A table in memory names its files from the working folder.
+    spelled = given if isinstance(given, str) else TABLE
+    request = _Request(label, subject, trees)
     try:
-        if isinstance(source, Originals):
-            return _list(spelled, request)
-        return _list_amended(spelled, request, Amendments(spelled, served))
+        if originals or isinstance(source, Originals):
+            return _list(given, request)
+        return _list_amended(given, request, Amendments(spelled, served))
     except InputError as error:
         return Listing(iter([Entry(spelled, origin=identity(spelled), error=error)]), 1)
 
@@ -107,15 +113,15 @@ def list_for_page(folder: Folder, label: str | None = None, subject: str | None 
     return _plan(folder, _Request(label, subject, True, lambda _: True, opens_archives=False))
 
 
-def _list_amended(spelled: str, request: _Request, amendments: Amendments) -> Listing:
+def _list_amended(source: str | Sheet, request: _Request, amendments: Amendments) -> Listing:
     asked = {"label": request.label, "subject": request.subject}
     if amendments:
         request = replace(request, beside_trees=amendments.has_tree)
     try:
-        listing = _list(spelled, request)
+        listing = _list(source, request)
     except UsageError:  # the column may be one that was imported in the page
         label, subject = ("none" if amendments.imported(c) else c for c in asked.values())
-        listing = _list(spelled, replace(request, label=label, subject=subject))
+        listing = _list(source, replace(request, label=label, subject=subject))
     used = {"label": listing.label_column, "subject": listing.subject_column}
 
     def amended(entries: Iterator[Entry]) -> Iterator[Entry]:
@@ -127,7 +133,9 @@ def _list_amended(spelled: str, request: _Request, amendments: Amendments) -> Li
     return listing
 
 
-def _list(spelled: str, request: _Request) -> Listing:
+def _list(spelled: str | Sheet, request: _Request) -> Listing:
+    if isinstance(spelled, Sheet):
+        return _list_sheet(TABLE, request, spelled)
     if os.path.isdir(spelled):  # noqa: PTH112
         return _list_container(Folder(spelled).scan(), request)
     if is_archive(spelled):
@@ -147,10 +155,10 @@ def file_entry(path: str | Path) -> Entry:
     return _with_parts(entry, {})
 
 
-def _list_sheet(spelled: str, request: _Request) -> Listing:
+def _list_sheet(spelled: str, request: _Request, sheet: Sheet | None = None) -> Listing:
     head, name = os.path.split(spelled)
     folder = Folder(head or os.curdir)
-    sheet = parse_sheet(folder.entry(name).read(), name)
+    sheet = sheet or parse_sheet(folder.entry(name).read(), name)
     table = locate_rows(sheet, folder, name, request.label, request.subject)
     known: dict[Path, list[Bundle]] = {}
     entries = (_row_entry(row, folder, known) for row in table.rows)

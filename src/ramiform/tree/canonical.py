@@ -16,14 +16,20 @@ TASK_POINTS = 1 << 20
 NO_WEIGHT = np.empty(0)
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
 class Form:
     """A tree's n nodes, breadth first. Node i has label i + 1, and branch i is the one above it.
 
-    parent: (n,) each node's parent node, -1 for the root. It never decreases.
-    preorder: (n,) the nodes in depth-first order.
-    point: (n,) each node's index among the tree's points.
-    strahler: (n,) each node's Strahler order.
+    Attributes
+    ----------
+    parent
+        (n,) each node's parent node, -1 for the root. It never decreases.
+    preorder
+        (n,) the nodes in depth-first order.
+    point
+        (n,) each node's index among the tree's points.
+    strahler
+        (n,) each node's Strahler order.
     """
 
     parent: Ints
@@ -33,20 +39,33 @@ class Form:
 
     @property
     def n_nodes(self) -> int:
+        """The number of nodes: the root, the forks and the tips."""
         return len(self.parent)
 
     @property
     def n_tips(self) -> int:
+        """The number of tips."""
         return int(np.count_nonzero(self.n_children() == 0))
+
+    def __repr__(self) -> str:
+        return f"<Form of {self.n_nodes:,} nodes, Strahler order {self.strahler[0]}>"
 
     def n_children(self) -> Ints:
         """Return each node's number of children. Siblings are consecutive nodes."""
         return np.bincount(self.parent[1:], minlength=self.n_nodes)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Forms:
-    """The concatenated arrays of many forms; form i spans ``offsets[i]:offsets[i + 1]``."""
+    """A sequence of canonical forms, in a few flat arrays.
+
+    Attributes
+    ----------
+    parent, preorder, point, strahler
+        The arrays of each :class:`Form`, one after another.
+    offsets
+        Form i spans ``offsets[i]:offsets[i + 1]``.
+    """
 
     parent: Ints
     preorder: Ints
@@ -56,6 +75,9 @@ class Forms:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def __repr__(self) -> str:
+        return f"<Forms of {len(self):,} trees>"
 
     def __getitem__(self, index: int) -> Form:
         index = range(len(self))[index]
@@ -76,13 +98,29 @@ class Forms:
 
 
 def canonical_form(tree: Tree, *, as_given: bool = False, binary: bool = False) -> Form:
-    """Return the tree's canonical form.
+    """Return a tree's root, forks and tips, in an order that only its shape decides.
 
-    Siblings of equal shape go by the cable that they carry, then by position, so that even the
-    mapping from nodes to points is free of the order of rows.
+    Siblings of equal shape go by the cable that they carry, then by position, so that even
+    the mapping from nodes to points is free of the order of rows.
 
-    as_given: keep siblings in the order of the tree's points.
-    binary: split each multi-way fork into a series of bifurcations, smallest child first.
+    Parameters
+    ----------
+    tree
+        The tree.
+    as_given
+        Keep siblings in the order of the tree's points.
+    binary
+        Split each multi-way fork into a series of bifurcations, smallest child first.
+
+    Returns
+    -------
+    Form
+        Points with one child are no nodes, except for the root.
+
+    Examples
+    --------
+    >>> ramiform.canonical_form(ramiform.Tree([-1, 0, 1, 2, 2]))
+    <Form of 4 nodes, Strahler order 2>
     """
     forest = Forest(tree.parent, frozen([0, tree.n_points], np.int64))
     lengths = None if as_given else tree.edge_lengths()
@@ -102,6 +140,20 @@ def canonical_forms(
     """Return the forms of many trees at once, from their links alone.
 
     Use :func:`canonical_form` where it matters which of two equal subtrees has which points.
+
+    Parameters
+    ----------
+    trees
+        Trees, a cohort or a forest.
+    as_given
+        Keep siblings in the order of the tree's points.
+    runner
+        Where the work runs, and who hears of its progress.
+
+    Returns
+    -------
+    Forms
+        A form for each tree.
     """
     forest = trees if isinstance(trees, Forest) else Forest.of(trees)
     return _order(forest, NO_WEIGHT, as_given, (runner or Runner()).local())

@@ -17,11 +17,17 @@ def offsets_of(sizes: ArrayLike) -> Ints:
     return frozen(np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)]), np.int64)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Forest:
-    """Tree i's parent array is ``parent[offsets[i]:offsets[i + 1]]``, indexed from its own root.
+    """The links of many trees in one array, so that one call serves them all.
 
     Build one with :meth:`of` or :meth:`from_arrays`; the constructor trusts its arguments.
+
+    Attributes
+    ----------
+    parent, offsets
+        Tree i's parent array is ``parent[offsets[i]:offsets[i + 1]]``, indexed from its own
+        root.
     """
 
     parent: Ints
@@ -30,6 +36,7 @@ class Forest:
     @classmethod
     def of(cls, trees: Iterable[Tree]) -> "Forest":
         # A tree that was read from a store is one buffer, which its links would keep alive.
+        """Join the links of some trees."""
         held = isinstance(trees, list | tuple)
         parents = [tree.parent if held else tree.parent.copy() for tree in trees]
         joined = np.concatenate(parents) if parents else np.empty(0)
@@ -49,6 +56,12 @@ class Forest:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def __repr__(self) -> str:
+        return f"<Forest of {len(self):,} trees and {len(self.parent):,} points>"
+
+    def __iter__(self) -> Iterator[Tree]:
+        return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: int) -> Tree:
         index = range(len(self))[index]

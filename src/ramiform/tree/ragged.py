@@ -11,9 +11,15 @@ from ramiform.tree.forest import offsets_of
 from ramiform.tree.tree import Ints, frozen
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Ragged:
-    """Row i is ``values[offsets[i]:offsets[i + 1]]``. As a vector, it goes on with zeros."""
+    """A sequence of rows of different lengths. As a vector, a row goes on with zeros.
+
+    Attributes
+    ----------
+    values, offsets
+        Row i is ``values[offsets[i]:offsets[i + 1]]``.
+    """
 
     values: NDArray[Any]
     offsets: Ints
@@ -24,12 +30,16 @@ class Ragged:
 
     @classmethod
     def of(cls, rows: Iterable[ArrayLike], dtype: DTypeLike = np.float64) -> "Ragged":
+        """Join some rows."""
         arrays = [np.asarray(row, dtype) for row in rows]
         values = np.concatenate(arrays) if arrays else np.empty(0, dtype)
         return cls(frozen(values), offsets_of([len(row) for row in arrays]))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def __repr__(self) -> str:
+        return f"<Ragged of {len(self):,} rows and {len(self.values):,} values>"
 
     def __getitem__(self, index: int) -> NDArray[Any]:
         index = range(len(self))[index]
@@ -40,6 +50,7 @@ class Ragged:
 
     @property
     def sizes(self) -> Ints:
+        """Each row's length."""
         return np.diff(self.offsets)
 
     def rows(self) -> Ints:

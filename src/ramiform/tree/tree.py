@@ -1,12 +1,16 @@
 """One rooted tree, as flat arrays."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ramiform.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.axes import Axes
 
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
@@ -33,12 +37,28 @@ def frozen(values: ArrayLike, dtype: DTypeLike | None = None) -> NDArray[Any]:
 class Tree:
     """An immutable rooted tree of n points. Point 0 is the root; parents precede children.
 
-    parent: (n,) the index of each point's parent; -1 for the root.
-    xyz: (n, 3) positions, or None. An (n, 2) array gets z = 0.
-    radius: (n,) radii, NaN where unknown, or None.
-    kind: (n,) SWC types (1 soma, 2 axon, 3 dendrite, 4 apical), or None.
-    length: (n,) stated lengths of the edge to each parent, or None to measure them from xyz.
-    unit: the unit of all of these ("um", "mm", "px"), or None if it is unknown.
+    It draws itself in a notebook.
+
+    Parameters
+    ----------
+    parent
+        (n,) the index of each point's parent; -1 for the root.
+    xyz
+        (n, 3) positions, or None. An (n, 2) array gets z = 0.
+    radius
+        (n,) radii, NaN where unknown, or None.
+    kind
+        (n,) SWC types (1 soma, 2 axon, 3 dendrite, 4 apical), or None.
+    length
+        (n,) stated lengths of the edge to each parent, or None to measure them from xyz.
+    unit
+        The unit of all of these ("um", "mm", "px"), or None if it is unknown.
+
+    Examples
+    --------
+    >>> tree = ramiform.Tree([-1, 0, 0], xyz=[[0, 0], [3, 4], [0, 2]], unit="mm")
+    >>> tree.edge_lengths()
+    array([0., 5., 2.])
     """
 
     parent: Ints
@@ -93,6 +113,7 @@ class Tree:
 
     @property
     def n_points(self) -> int:
+        """The number of points."""
         return len(self.parent)
 
     def n_children(self) -> Ints:
@@ -126,6 +147,22 @@ class Tree:
         arrays = {name: getattr(self, name) for name in ("xyz", "radius", "length")}
         scaled = {name: values * factor for name, values in arrays.items() if values is not None}
         return replace(self, **scaled, unit=unit)
+
+    def to_table(self) -> "pl.DataFrame":
+        """Return a row for each point: its parent, and whatever else the tree has."""
+        import polars as pl
+
+        columns: dict[str, Any] = {"point": np.arange(self.n_points), "parent": self.parent}
+        if self.xyz is not None:
+            columns |= dict(zip("xyz", self.xyz.T, strict=True))
+        columns |= {name: getattr(self, name) for name in ("radius", "kind", "length")}
+        return pl.DataFrame({name: own for name, own in columns.items() if own is not None})
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the tree on a Matplotlib axis, and return that. :func:`plot_tree` has options."""
+        from ramiform.tree.drawing import plot_tree
+
+        return plot_tree(self, ax)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Arrays that travel to a worker must arrive read-only too.

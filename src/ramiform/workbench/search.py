@@ -9,7 +9,7 @@ from ramiform.workbench.bench import Item, Workbench
 from ramiform.workbench.trees import STATE_NOTES, cohort_of, placed_tree
 
 if TYPE_CHECKING:
-    from ramiform.search.index import TreeIndex
+    from ramiform.workflows.search import TreeIndex
 
 N_HITS = 12
 DRAWING = 480
@@ -39,7 +39,7 @@ class Finder:
         }
 
     def _index(self) -> tuple["TreeIndex", dict[str, str]]:
-        from ramiform.search.index import TreeIndex
+        from ramiform.workflows.search import TreeIndex
 
         bench = self.bench
         items = [item for item in bench.read_all() if item.state in STATE_NOTES]

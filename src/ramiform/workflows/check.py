@@ -1,22 +1,32 @@
 """What becomes of each input."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, get_args
 
+from ramiform.display import Tabular, table_of
 from ramiform.runner import Runner
 from ramiform.sources.cohorts import in_one_unit
 from ramiform.sources.log import label_rows, log_rows, totals
+from ramiform.tree.cohort import Status
 from ramiform.wording import listed
 from ramiform.workflows.sources import Source, open_source
 
+if TYPE_CHECKING:
+    import polars as pl
 
-@dataclass(frozen=True)
-class InputReport:
-    """Plain rows, ready for a data frame.
 
-    inputs: a row for each input, which was read, repaired or refused.
-    labels, total: the counts and lengths for each label, and for all inputs.
-    skipped: files in folders and archives that were not taken for inputs.
+@dataclass(frozen=True, repr=False)
+class InputReport(Tabular):
+    """What :func:`check_inputs` found, as plain rows.
+
+    Attributes
+    ----------
+    inputs
+        A row for each input, which was read, repaired or refused.
+    labels, total
+        The counts and lengths for each label, and for all inputs.
+    notes, skipped, excluded
+        As in :class:`Cohort`.
     """
 
     inputs: list[dict[str, Any]]
@@ -24,6 +34,15 @@ class InputReport:
     total: dict[str, Any]
     notes: list[str]
     skipped: list[str]
+    excluded: dict[str, str]
+
+    def __repr__(self) -> str:
+        counts = (f"{self.total[status]:,} {status}" for status in get_args(Status))
+        return f"<InputReport: {', '.join(counts)}>"
+
+    def to_table(self) -> "pl.DataFrame":
+        """Return a row for each input."""
+        return table_of(self.inputs, "file", "label", "status")
 
 
 def check_inputs(
@@ -33,7 +52,22 @@ def check_inputs(
     subject: str | None = None,
     runner: Runner | None = None,
 ) -> InputReport:
-    """Read a source, and report on every input. Lengths are in one unit where that can be."""
+    """Read a source, and report on every input.
+
+    Parameters
+    ----------
+    source
+        Anything that :func:`open_source` takes.
+    label, subject
+        The columns to use, or "none". By default they are found by their usual names.
+    runner
+        Where the work runs, and who hears of its progress.
+
+    Returns
+    -------
+    InputReport
+        Lengths are in one unit, where they can be converted.
+    """
     cohort = open_source(source, label=label, subject=subject, runner=runner, one_unit=False)
     notes: list[str] = []
     if sum(record.n_trees for record in cohort.log) == len(cohort):
@@ -50,5 +84,10 @@ def check_inputs(
             cohort = pooled
     log = cohort.log
     return InputReport(
-        log_rows(log), label_rows(log), totals(log), [*cohort.notes, *notes], list(cohort.skipped)
+        log_rows(log),
+        label_rows(log),
+        totals(log),
+        [*cohort.notes, *notes],
+        list(cohort.skipped),
+        dict(cohort.excluded),
     )

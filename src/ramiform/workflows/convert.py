@@ -18,13 +18,32 @@ from ramiform.workflows.sources import Source, open_source
 POINTS_FILE = "trees.parquet"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Conversion:
-    """The files that were written, the cohort that was read, and what the format could not hold."""
+    """What :func:`convert_trees` wrote. It can be given as a source, to read that back.
+
+    Attributes
+    ----------
+    files
+        The files that were written. Any sheet is the last.
+    cohort
+        The cohort that was read.
+    notes
+        What the format could not hold.
+    """
 
     files: list[Path]
     cohort: Cohort
     notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        trees, files = counted(len(self.cohort), "tree"), counted(len(self.files), "file")
+        return f"<Conversion of {trees} to {files}>"
+
+    def __fspath__(self) -> str:
+        if not self.files:
+            raise UsageError("The conversion wrote nothing, as no tree could be read.")
+        return str(self.files[-1])
 
 
 def convert_trees(
@@ -39,10 +58,26 @@ def convert_trees(
 ) -> Conversion:
     """Write a source's trees as strict SWC, Newick, GraphML, VTP or Parquet.
 
-    out: a file, whose extension gives the format, or a folder. A folder gets a file for each tree
-        and a cohort.csv, or one trees.parquet.
-    to: the format for a folder; SWC by default.
-    overwrite: replace files that hold something else. An input is never replaced.
+    Parameters
+    ----------
+    source
+        Anything that :func:`open_source` takes.
+    out
+        A file, whose extension gives the format, or a folder. A folder gets a file for each
+        tree and a cohort.csv, or one trees.parquet.
+    to
+        The format for a folder; SWC by default.
+    overwrite
+        Replace files that hold something else. An input is never replaced.
+    label, subject
+        The columns to use, or "none". By default they are found by their usual names.
+    runner
+        Where the work runs, and who hears of its progress.
+
+    Returns
+    -------
+    Conversion
+        The files that were written.
     """
     out, runner = Path(out), runner or Runner()
     one_file = format_of(out.name) is not None and not out.is_dir()
@@ -91,6 +126,8 @@ def _write(cohort: Cohort, folder: Path, name: str | None, kind: str, runner: Ru
 def _row(name: str, case: Case) -> dict[str, str | None]:
     """Return the case's row, in which the label and subject are found without being named."""
     row: dict[str, str | None] = {"file": name}
+    if "/" in name:  # an empty column keeps the subfolders from being read as classes
+        row["label"] = None
     usual = set()
     for role in USUAL:
         if getattr(case, role) is not None:

@@ -2,20 +2,33 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ramiform.describe.paper.ramification import r_matrix_rows
 from ramiform.describe.paper.strings import classic_prufer, dfse, prufer
+from ramiform.display import Tabular, table_of
 from ramiform.runner import Runner
 from ramiform.tree.canonical import canonical_forms, split_forks
 from ramiform.tree.cohort import Cohort
 from ramiform.tree.forest import batches
+from ramiform.wording import counted
 from ramiform.workflows.sources import Source, open_source
 
+if TYPE_CHECKING:
+    import polars as pl
 
-@dataclass(frozen=True, eq=False)
-class Encodings:
-    """Iterate over this for a dictionary for each tree, as ``encode --json`` prints them."""
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Encodings(Tabular):
+    """Iterate over this for a dictionary for each tree, as ``encode --json`` prints them.
+
+    Attributes
+    ----------
+    cohort
+        The trees that were read, with their log.
+    as_given, binary, extras
+        The options of :func:`encode`.
+    """
 
     cohort: Cohort
     as_given: bool
@@ -24,6 +37,13 @@ class Encodings:
 
     def __len__(self) -> int:
         return len(self.cohort)
+
+    def __repr__(self) -> str:
+        return f"<Encodings of {counted(len(self), 'tree')}>"
+
+    def to_table(self) -> "pl.DataFrame":
+        """Return a row for each tree. Strings and matrices are lists."""
+        return table_of(list(self), "file")
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         groups = batches(self.cohort.trees)
@@ -58,9 +78,29 @@ def encode(
 ) -> Encodings:
     """Read a source, and return each tree's size, Strahler order, strings and R-matrix.
 
-    as_given: keep siblings in the file's order instead of the canonical one.
-    binary: split multi-way forks into series of bifurcations.
-    extras: add the DFSE with backtracks and the classic Prüfer code.
+    Parameters
+    ----------
+    source
+        Anything that :func:`open_source` takes.
+    as_given
+        Keep siblings in the file's order instead of the canonical one.
+    binary
+        Split multi-way forks into series of bifurcations.
+    extras
+        Add the DFSE with backtracks and the classic Prüfer code.
+    runner
+        Where the work runs, and who hears of its progress.
+
+    Returns
+    -------
+    Encodings
+        They are computed as they are gone through.
+
+    Examples
+    --------
+    >>> tree = ramiform.Tree([-1, 0, 1, 1])
+    >>> [row['prufer'] for row in ramiform.encode(tree)]
+    [[1, 2, 2]]
     """
     cohort = open_source(source, label="none", subject="none", runner=runner, one_unit=False)
     return Encodings(cohort, as_given, binary, extras)

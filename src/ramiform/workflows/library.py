@@ -21,7 +21,6 @@ from ramiform.library.upkeep import finish
 from ramiform.library.writer import Writer, writing
 from ramiform.runner import Runner
 from ramiform.search.filters import Where, select
-from ramiform.search.index import TreeIndex
 from ramiform.search.results import Results
 from ramiform.search.signatures import COLUMN, LABEL, SUBJECT, TEXT
 from ramiform.sheets.read import SHEET_SUFFIXES
@@ -30,17 +29,16 @@ from ramiform.sources.containers import identity
 from ramiform.sources.listing import Listing, list_source
 from ramiform.sources.served import ServedFolders
 from ramiform.tree.cohort import Cohort, InputRecord
-from ramiform.tree.tree import Tree
 from ramiform.wording import listed
 from ramiform.workflows.library_add import Job, jobs_of, store
 from ramiform.workflows.search import (
-    Searched,
+    TreeIndex,
     find_duplicates,
     find_isomorphic,
     search_trees,
     write_graph,
 )
-from ramiform.workflows.sources import Source, open_source
+from ramiform.workflows.sources import Source, sources_in
 
 
 @dataclass(frozen=True)
@@ -194,7 +192,7 @@ class Library(os.PathLike[str]):
 
     def index(self) -> TreeIndex:
         """Return the index of the present state. It is kept until the library changes."""
-        known: Any = None if self._index is None else self._index.holdings
+        known: Any = None if self._index is None else self._index.corpus
         snapshot = Snapshot.open(self.path, known)
         if self._index is None or snapshot is not known:
             self._index = TreeIndex(snapshot, self.runner)
@@ -203,25 +201,25 @@ class Library(os.PathLike[str]):
     def search(self, queries: Source, k: int = 10, **options: Any) -> Results:
         """Search this library, with the options of :func:`search_trees`."""
         own = options.get("label") is None and options.get("subject") is None
-        source = Searched(self.index()) if own else self.path
+        source = self.index() if own else self.path
         return search_trees(queries, source, k, runner=self.runner, **options)
 
     def isomorphic(self, queries: Source, k: int = 100, *, where: Where = ()) -> Results:
         """Return up to ``k`` trees of other files that branch exactly as each query does."""
-        return find_isomorphic(queries, Searched(self.index()), k, where=where, runner=self.runner)
+        return find_isomorphic(queries, self.index(), k, where=where, runner=self.runner)
 
     def duplicates(self, **options: Any) -> Results:
         """Return the trees that have near-duplicates, as :func:`find_duplicates` does."""
-        return find_duplicates(Searched(self.index()), **options)
+        return find_duplicates(self.index(), **options)
 
     def graph(self, out: str | Path, k: int = 10, **options: Any) -> Results:
         """Write the k-nearest-neighbour graph, as :func:`write_graph` does."""
-        return write_graph(Searched(self.index()), out, k, **options)
+        return write_graph(self.index(), out, k, **options)
 
     def _snapshot(self) -> Snapshot:
-        holdings = self.index().holdings
-        assert isinstance(holdings, Snapshot)
-        return holdings
+        corpus = self.index().corpus
+        assert isinstance(corpus, Snapshot)
+        return corpus
 
 
 def _size(writer: Writer) -> int:
@@ -245,17 +243,13 @@ def _choose_words(writer: Writer, methods: list[str] | None) -> None:
 
 def _opened(source: Source, label: str | None, subject: str | None) -> list[Listing | Cohort]:
     """List every source before the library is touched, so that wrong usage changes nothing."""
-    given: list[Any] = (
-        [source] if isinstance(source, str | os.PathLike | Tree | Cohort) else [*source]
-    )
-    if given and all(isinstance(item, Tree) for item in given):
-        return [open_source(given)]
+    given = sources_in(source, label, subject)
     served = ServedFolders()
     opened = [
         item
         if isinstance(item, Cohort)
         else read_library(item, label=label, subject=subject, one_unit=False)
-        if is_library(item)
+        if isinstance(item, str) and is_library(item)
         else list_source(item, label=label, subject=subject, served=served)
         for item in given
     ]

@@ -1,7 +1,8 @@
 """Search any source: nearest trees, isomorphic trees, near-duplicates and the neighbour graph."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,13 @@ from ramiform.files import OutputFile, csv_headings
 from ramiform.library.layout import is_library
 from ramiform.library.snapshot import Snapshot
 from ramiform.runner import Runner
+from ramiform.search.corpus import Corpus
 from ramiform.search.filters import Where
-from ramiform.search.index import TreeIndex, check_request
+from ramiform.search.index import Queries, SearchIndex, check_request
 from ramiform.search.results import Hit, Result, Results
 from ramiform.sheets.cells import cell, choose_column
 from ramiform.tree.cohort import Case, Cohort, InputRecord
+from ramiform.wording import counted
 from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, open_source
 
@@ -24,48 +27,115 @@ NEAR_DUPLICATE = 0.98
 GRAPH_COLUMNS = ("file", "neighbour", "rank", "score")
 
 
-@dataclass(frozen=True)
-class Searched:
-    """A source that is ready to be searched, with the log and the notes of reading it."""
+class TreeIndex(SearchIndex):
+    """A source, prepared for any number of searches. Each method is set up on its first use.
 
-    index: TreeIndex
-    log: Sequence[InputRecord] = ()
-    notes: tuple[str, ...] = ()
-    subject: str | None = None
+    Parameters
+    ----------
+    source
+        Anything that :func:`open_source` takes. A library is searched as it is stored.
+    runner
+        Where the work runs, and who hears of its progress.
+    label, subject
+        The columns to use, or "none". By default they are found by their usual names.
 
-    @classmethod
-    def open(
-        cls,
-        source: "Source | Searched",
+    Attributes
+    ----------
+    log, notes
+        Those of reading the source.
+
+    Examples
+    --------
+    >>> trees = [ramiform.Tree([-1, 0, 0]), ramiform.Tree([-1, 0, 1, 1, 2, 2, 3, 3])]
+    >>> index = ramiform.TreeIndex(ramiform.cohort_of(trees, names=["fork", "bush"]))
+    >>> index.search(trees[1], k=1, method="rmatrix")[0].hits[0].case.file
+    'bush'
+    """
+
+    def __init__(
+        self,
+        source: Source | Corpus,
+        runner: Runner | None = None,
+        *,
         label: str | None = None,
         subject: str | None = None,
-        runner: Runner | None = None,
-    ) -> "Searched":
-        """Open a library as it is stored, or read any other source."""
-        if isinstance(source, Searched):
-            return source
-        if isinstance(source, str | Path) and is_library(source):
-            index = TreeIndex(Snapshot.open(Path(source)), runner, label=label, subject=subject)
-            return cls(index, subject=subject)
+    ) -> None:
+        self.log: Sequence[InputRecord] = ()
+        self.notes: tuple[str, ...] = ()
+        self._subject = subject
+        if isinstance(source, str | PathLike) and is_library(Path(source)):
+            source = Snapshot.open(Path(source))
+        if isinstance(source, Corpus):
+            super().__init__(source, runner, label=label, subject=subject)
+            return
         cohort = open_source(source, label=label, subject=subject, runner=runner)
         if not len(cohort) and cohort.refused and cohort.refused[0].error:
             raise cohort.refused[0].error
-        return cls(TreeIndex(cohort, runner), cohort.log, cohort.notes, subject)
+        self.log, self.notes = cohort.log, cohort.notes
+        roles = {"label": label, "subject": subject} if isinstance(source, Cohort) else {}
+        super().__init__(cohort, runner, **roles)
 
-    def results(self, results: Sequence[Result], queries: Cohort | None = None) -> Results:
+    def __repr__(self) -> str:
+        return f"<TreeIndex of {counted(len(self), 'tree')}>"
+
+    def search(
+        self,
+        queries: Source | Queries,
+        k: int = 10,
+        *,
+        method: str | None = None,
+        where: Where = (),
+        other_subjects: bool = False,
+        exact: bool = False,
+    ) -> Results:
+        """Return the ``k`` trees most like each query, with the options of :func:`search_trees`."""
+        asked = self._read(queries)
+        if other_subjects and not isinstance(queries, Cohort):
+            cases = [_with_subject(case, self._subject) for case in asked.cases]
+            asked = replace(asked, cases=cases)
+        found = super().search(
+            asked, k, method=method, where=where, other_subjects=other_subjects, exact=exact
+        )
+        return self.results_of(found, asked)
+
+    def isomorphic(self, queries: Source | Queries, k: int = 10, *, where: Where = ()) -> Results:
+        """Return up to ``k`` trees of other files that branch exactly as each query does."""
+        asked = self._read(queries)
+        return self.results_of(super().isomorphic(asked, k, where=where), asked)
+
+    def _read(self, queries: Any) -> Cohort:
+        if isinstance(queries, Cohort):
+            return queries
+        return open_source(
+            queries, label="none", subject="none", runner=self.runner, one_unit=False
+        )
+
+    def results_of(self, results: Sequence[Result], queries: Cohort | None = None) -> Results:
+        """Return results together with the log and the notes of reading."""
         said = (note for result in results for note in result.notes)
-        notes = tuple(dict.fromkeys([*self.notes, *said, *self.index.holdings.notes]))
+        notes = tuple(dict.fromkeys([*self.notes, *said, *self.corpus.notes]))
         # A query that is also in the source was read twice, but is reported once.
-        log = {
-            (r.file, str(r.error)): r
-            for r in (*(() if queries is None else queries.log), *self.log)
-        }
+        records = (*(() if queries is None else queries.log), *self.log)
+        log = {(record.file, str(record.error)): record for record in records}
         return Results(results, list(log.values()), notes)
+
+
+def _index_of(
+    source: Source | TreeIndex,
+    runner: Runner | None,
+    label: str | None = None,
+    subject: str | None = None,
+) -> TreeIndex:
+    if not isinstance(source, TreeIndex):
+        return TreeIndex(source, runner, label=label, subject=subject)
+    if label is None and subject is None:
+        return source
+    return TreeIndex(source.corpus, runner, label=label, subject=subject)
 
 
 def search_trees(
     queries: Source,
-    source: Source | Searched,
+    source: Source | TreeIndex,
     k: int = 10,
     *,
     method: str | None = None,
@@ -78,40 +148,50 @@ def search_trees(
 ) -> Results:
     """Return the ``k`` trees of ``source`` most like each query, never from its own file.
 
-    method: as for the command; by default shape, or topology where there are no coordinates.
-    where: conditions that hits must meet, such as "label=control" or "age>=40".
-    other_subjects: pass over the trees of each query's subject.
-    exact: score every branch-word vector, even in a large library.
-    label, subject: the source's columns, if they are not found by their usual names.
+    Parameters
+    ----------
+    queries, source
+        Anything that :func:`open_source` takes. The source may also be a :class:`TreeIndex`.
+    k
+        The number of hits for each query.
+    method
+        As for the command; by default "shape", or "topology" where there are no coordinates.
+    where
+        Conditions that hits must meet, such as "label=control" or "age>=40".
+    other_subjects
+        Pass over the trees of each query's subject.
+    exact
+        Score every branch-word vector, even in a large library.
+    label, subject
+        The source's columns, if they are not found by their usual names.
+    runner
+        Where the work runs, and who hears of its progress.
+
+    Returns
+    -------
+    Results
+        A :class:`Result` for each query that could be read.
     """
     check_request(k, method, where)
-    asked = _read_queries(queries, runner)
-    searched = Searched.open(source, label, subject, runner)
-    if other_subjects and not isinstance(queries, Cohort):
-        asked = replace(
-            asked, cases=[_with_subject(case, searched.subject) for case in asked.cases]
-        )
-    found = searched.index.search(
-        asked, k, method=method, where=where, other_subjects=other_subjects, exact=exact
+    return _index_of(source, runner, label, subject).search(
+        queries, k, method=method, where=where, other_subjects=other_subjects, exact=exact
     )
-    return searched.results(found, asked)
 
 
 def find_isomorphic(
     queries: Source,
-    source: Source | Searched,
+    source: Source | TreeIndex,
     k: int = 100,
     *,
     where: Where = (),
     runner: Runner | None = None,
 ) -> Results:
     """Return up to ``k`` trees of other files that branch exactly as each query does."""
-    asked, searched = _read_queries(queries, runner), Searched.open(source, runner=runner)
-    return searched.results(searched.index.isomorphic(asked, k, where=where), asked)
+    return _index_of(source, runner).isomorphic(queries, k, where=where)
 
 
 def find_duplicates(
-    source: Source | Searched,
+    source: Source | TreeIndex,
     threshold: float = NEAR_DUPLICATE,
     *,
     k: int = 10,
@@ -122,8 +202,8 @@ def find_duplicates(
     """Return a result for each tree that has hits from ``threshold`` up, with at most ``k``."""
     if not 0 < threshold <= 1:
         raise UsageError("The threshold is a score: above 0, and at most 1.")
-    searched = Searched.open(source, runner=runner)
-    index, cases = searched.index, searched.index.holdings.cases
+    index = _index_of(source, runner)
+    cases = index.corpus.cases
     found: dict[int, list[Hit]] = {}
     # Equal trees may score a hair under 1.
     for block in index.graph(k, method=method, where=where, floor=threshold - 2e-6):
@@ -131,11 +211,11 @@ def find_duplicates(
             found.setdefault(tree, []).append(Hit(other, cases[other], score))
     used = method or index.usual_method
     results = [Result(cases[tree], used, hits) for tree, hits in found.items()]
-    return searched.results(sorted(results, key=lambda result: result.query.name))
+    return index.results_of(sorted(results, key=lambda result: result.query.name))
 
 
 def write_graph(
-    source: Source | Searched,
+    source: Source | TreeIndex,
     out: str | Path,
     k: int = 10,
     *,
@@ -159,16 +239,14 @@ def write_graph(
         raise UsageError(f"The graph is written as CSV, so {out} should end in .csv.")
     output = OutputFile(out, "graph", overwrite=overwrite, recognise=_is_graph)
     output.check(input_files(source))
-    searched = Searched.open(source, runner=runner)
-    blocks = searched.index.graph(
-        k, method=method, where=where, other_subjects=other_subjects, exact=exact
-    )
+    index = _index_of(source, runner)
+    blocks = index.graph(k, method=method, where=where, other_subjects=other_subjects, exact=exact)
     schema = dict(zip(GRAPH_COLUMNS, (pl.String, pl.String, pl.Int64, pl.Float64), strict=True))
-    named = _named(blocks, searched.index.holdings.cases)
+    named = _named(blocks, index.corpus.cases)
     with output.writing() as draft:
         tables = (pl.DataFrame(columns, schema, orient="col") for columns in named)
         write_csv_blocks(GRAPH_COLUMNS, tables, draft)
-    return searched.results([])
+    return index.results_of([])
 
 
 def _named(blocks: Iterator[tuple[Any, Any, Any]], cases: Sequence[Case]) -> Iterator[list[Any]]:
@@ -182,10 +260,6 @@ def _named(blocks: Iterator[tuple[Any, Any, Any]], cases: Sequence[Case]) -> Ite
 
 def _is_graph(path: Path) -> bool:
     return csv_headings(path) == list(GRAPH_COLUMNS)
-
-
-def _read_queries(queries: Source, runner: Runner | None) -> Cohort:
-    return open_source(queries, label="none", subject="none", runner=runner, one_unit=False)
 
 
 def _with_subject(case: Case, wanted: str | None) -> Case:

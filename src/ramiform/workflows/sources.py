@@ -7,22 +7,35 @@ from functools import partial, reduce
 from itertools import chain, groupby
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from ramiform.errors import InputError, UsageError
 from ramiform.library.layout import is_library
 from ramiform.runner import Runner
-from ramiform.sheets.cells import unified
-from ramiform.sources.amendments import Originals
+from ramiform.sheets.cells import choose_column, stated, unified
+from ramiform.sheets.read import Sheet, frame_columns, is_frame, sheet_of
+from ramiform.sources.annotations import ROLES
 from ramiform.sources.cohorts import read_cohort
 from ramiform.sources.entries import Entry, Reading, read_entry
+from ramiform.sources.listing import TABLE
+from ramiform.sources.rows import choices_note
 from ramiform.sources.series import kind_of
 from ramiform.tree.cohort import Case, Cohort
+from ramiform.tree.cuts import Cut, cut_cohort
 from ramiform.tree.store import TreeStore
 from ramiform.tree.tree import Tree
 from ramiform.tree.units import unit_factor
 
-Source = str | PathLike[str] | Cohort | Tree | Sequence[str | PathLike[str]] | Sequence[Tree]
+
+class Frame(Protocol):
+    """A pandas or Polars table."""
+
+    @property
+    def dtypes(self) -> Any: ...
+
+
+OneSource = str | PathLike[str] | Cohort | Tree | Frame
+Source = OneSource | Sequence[OneSource]
 
 
 def open_source(
@@ -33,29 +46,110 @@ def open_source(
     runner: Runner | None = None,
     one_unit: bool = True,
     originals: bool = False,
+    cut: Cut | None = None,
 ) -> Cohort:
-    """Read tree files, images, folders, archives, sheets and libraries; pass a cohort through.
+    """Read any source of trees as a cohort. Every function that takes a source calls this.
 
-    label, subject: the columns to use, or "none". By default they are found by their usual names.
-    one_unit: convert all trees to the commonest unit, as anything that pools them needs.
+    A bad input raises nothing: it is refused in the cohort's log, and the rest is read.
+
+    Parameters
+    ----------
+    source
+        The path of a tree file, an image, a folder, an archive, a sheet or a library; a
+        pandas or Polars table with a ``file`` column or a column of trees; a tree; a cohort;
+        or a list of these. A table names its files from the working folder.
+    label, subject
+        The columns to use, or "none". By default they are found by their usual names.
+    runner
+        Where the work runs, and who hears of its progress.
+    one_unit
+        Convert all trees to the commonest unit, as anything that pools them needs.
+    originals
+        Read the files alone. By default a folder is read as its workbench shows it, with its
+        corrections, typed labels and subjects, and without its excluded cases.
+    cut
+        Keep only a part of each tree.
+
+    Returns
+    -------
+    Cohort
+        The trees, their cases, and the log of reading them.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> ramiform.write_tree(ramiform.Tree([-1, 0, 0]), "fork.nwk")
+    >>> ramiform.open_source(pl.DataFrame({"file": ["fork.nwk"], "group": ["control"]})).labels
+    ['control']
     """
-    if isinstance(source, Cohort):
-        return source
-    given: list[Any] = [source] if isinstance(source, str | PathLike | Tree) else list(source)
-    if all(isinstance(item, Tree) for item in given):
-        return cohort_of(given)
-    if originals:
-        given = [Originals(fspath(path)) for path in given]
     options: dict[str, Any] = {"label": label, "subject": subject, "one_unit": one_unit}
-    cohorts = []
-    for stored, paths in groupby(map(fspath, given), is_library):
-        if stored:
+    cohorts: list[Cohort] = []
+    for kind, run in groupby(sources_in(source, label, subject), _kind_of_source):
+        items = list(run)
+        if kind == "cohort":
+            cohorts += items
+        elif kind == "library":
             from ramiform.library.source import read_library
 
-            cohorts += [read_library(path, **options) for path in paths]
+            cohorts += [read_library(path, **options) for path in items]
         else:
-            cohorts.append(read_cohort(paths, runner=runner, reader=read_input, **options))
-    return reduce(partial(joined, one_unit=one_unit), cohorts)
+            cohorts.append(
+                read_cohort(items, runner=runner, reader=read_input, originals=originals, **options)
+            )
+    return cut_cohort(reduce(partial(joined, one_unit=one_unit), cohorts), cut)
+
+
+def sources_in(source: Source, label: str | None = None, subject: str | None = None) -> list[Any]:
+    """Return what a source is made of: paths, sheets, and cohorts for trees in memory."""
+    is_one = isinstance(source, str | PathLike | Tree | Cohort) or is_frame(source)
+    given: list[Any] = list(source) if isinstance(source, Iterable) and not is_one else [source]
+    if all(isinstance(item, Tree) for item in given):
+        return [cohort_of(given)]
+    return [_plain_source(item, label, subject) for item in given]
+
+
+def _plain_source(item: Any, label: str | None, subject: str | None) -> str | Sheet | Cohort:
+    if isinstance(item, Cohort):
+        return item
+    if isinstance(item, str | PathLike):
+        return fspath(item)
+    if isinstance(item, Tree):
+        return cohort_of([item])
+    if not is_frame(item):
+        raise UsageError(
+            f"A {type(item).__name__} is no source of trees. Give a path, a tree, a cohort, a "
+            "table with a 'file' column, or a list of these."
+        )
+    columns = frame_columns(item)
+    held = [name for name, values in columns.items() if values and isinstance(values[0], Tree)]
+    if not held:
+        return sheet_of(columns)
+    trees = columns.pop(held[0])
+    if not all(isinstance(tree, Tree) for tree in trees):
+        raise UsageError(f"The column {held[0]!r} must hold a tree in every row.")
+    columns.setdefault("file", [f"tree {number}" for number in range(1, len(trees) + 1)])
+    return _with_rows(trees, sheet_of(columns), label, subject)
+
+
+def _with_rows(trees: list[Tree], sheet: Sheet, label: str | None, subject: str | None) -> Cohort:
+    """Return the cohort of a table that holds its trees."""
+    headings = [
+        choose_column(sheet.columns, *asked) for asked in zip(ROLES, (label, subject), strict=True)
+    ]
+    labels, subjects = ([stated(row.get(h or "")) for row in sheet.rows] for h in headings)
+    cohort = cohort_of(
+        trees, labels, subjects, [row.get(sheet.file_column, "") for row in sheet.rows]
+    )
+    cases = [replace(case, columns=row) for case, row in zip(cohort.cases, sheet.rows, strict=True)]
+    return replace(
+        cohort, cases=cases, notes=(choices_note(TABLE, headings[0], headings[1], subject),)
+    )
+
+
+def _kind_of_source(item: str | Sheet | Cohort) -> str:
+    if isinstance(item, Cohort):
+        return "cohort"
+    return "library" if isinstance(item, str) and is_library(item) else "files"
 
 
 def read_input(entry: Entry) -> Reading:
@@ -73,7 +167,22 @@ def cohort_of(
     subjects: Iterable[object] | None = None,
     names: Iterable[str] | None = None,
 ) -> Cohort:
-    """Return a cohort of trees in memory. Without names they are "tree 1", "tree 2" and so on."""
+    """Return a cohort of trees that are in memory.
+
+    Parameters
+    ----------
+    trees
+        The trees.
+    labels, subjects
+        A value for each tree, which is kept as text; None or NaN where it is missing.
+    names
+        A name for each tree. By default they are "tree 1", "tree 2" and so on.
+
+    Returns
+    -------
+    Cohort
+        Its log is empty.
+    """
     trees = list(trees)
 
     def texts(values: Iterable[object] | None, what: str) -> list[str | None]:

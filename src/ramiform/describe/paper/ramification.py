@@ -30,7 +30,26 @@ def fork_counts(form: Form) -> Floats:
 
 
 def r_matrix(tree: Tree | Form) -> Floats:
-    """Return the ramification matrix: :func:`fork_counts`, each row divided by its total."""
+    """Return the ramification matrix: how the forks of each Strahler order split.
+
+    Parameters
+    ----------
+    tree
+        A tree, or its canonical form.
+
+    Returns
+    -------
+    ndarray
+        (S - 1, S) shares, for a tree of order S. Row k - 2 is for the forks of order k:
+        children of orders (k, j) count in column j - 1, and (k - 1, k - 1) in column k - 1. A
+        multi-way fork counts by its two highest children.
+
+    Examples
+    --------
+    >>> tree = ramiform.Tree([-1, 0, 1, 1])
+    >>> ramiform.r_matrix(tree)
+    array([[0., 1.]])
+    """
     counts = fork_counts(form_of(tree))
     return counts / counts.sum(axis=1, keepdims=True)
 

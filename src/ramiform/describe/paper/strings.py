@@ -20,13 +20,49 @@ BACKTRACK = 0  # no label is 0
 
 
 def prufer(tree: Tree | Form) -> Ints:
-    """Return the paper's Prüfer string: each non-root node's parent's label, in preorder."""
+    """Return the paper's Prüfer string: each non-root node's parent's label, in preorder.
+
+    Parameters
+    ----------
+    tree
+        A tree, or its canonical form.
+
+    Returns
+    -------
+    ndarray of int
+        n - 1 labels, for n nodes.
+
+    Examples
+    --------
+    >>> tree = ramiform.Tree([-1, 0, 1, 1])
+    >>> ramiform.prufer(tree).tolist()
+    [1, 2, 2]
+    """
     form = form_of(tree)
     return form.parent.take(form.preorder[1:]) + 1
 
 
 def dfse(tree: Tree | Form, *, backtracks: bool = False) -> Ints:
-    """Return the labels in preorder; with ``backtracks``, also a 0 for each step back up."""
+    """Return the depth-first string encoding: the labels in preorder.
+
+    Parameters
+    ----------
+    tree
+        A tree, or its canonical form.
+    backtracks
+        Add a 0 for each step back up.
+
+    Returns
+    -------
+    ndarray of int
+        n labels for n nodes, or 2n - 1 terms with backtracks.
+
+    Examples
+    --------
+    >>> tree = ramiform.Tree([-1, 0, 1, 1])
+    >>> ramiform.dfse(tree, backtracks=True).tolist()
+    [1, 2, 3, 0, 4, 0, 0]
+    """
     form = form_of(tree)
     if not backtracks:
         return form.preorder + 1
@@ -37,7 +73,18 @@ def dfse(tree: Tree | Form, *, backtracks: bool = False) -> Ints:
 
 
 def classic_prufer(tree: Tree | Form) -> Ints:
-    """Return Prüfer's own code (n - 2 terms): remove the lowest leaf and note its neighbour."""
+    """Return Prüfer's own code: remove the lowest leaf and note its neighbour, again and again.
+
+    Parameters
+    ----------
+    tree
+        A tree, or its canonical form.
+
+    Returns
+    -------
+    ndarray of int
+        n - 2 labels, for n nodes.
+    """
     form = form_of(tree)
     degree = form.n_children() + (form.parent >= 0)
     neighbours = np.bincount(form.parent[1:], np.arange(1, form.n_nodes), form.n_nodes)
@@ -52,7 +99,22 @@ def encode_strings(
     *,
     runner: Runner | None = None,
 ) -> Ragged:
-    """Return the canonical Prüfer strings or DFSEs of many trees, one row for each."""
+    """Return the canonical strings of many trees at once.
+
+    Parameters
+    ----------
+    trees
+        Trees, a cohort, a forest or their forms.
+    encoding
+        "prufer" or "dfse".
+    runner
+        Where the work runs, and who hears of its progress.
+
+    Returns
+    -------
+    Ragged
+        A row for each tree.
+    """
     if encoding not in ("prufer", "dfse"):
         raise UsageError(f"Unknown encoding {encoding!r}. Choose prufer or dfse.")
     forms = trees if isinstance(trees, Forms) else canonical_forms(trees, runner=runner)
@@ -64,9 +126,25 @@ def encode_strings(
 
 
 def decode(string: ArrayLike, encoding: Literal["prufer", "dfse", "classic"] = "prufer") -> Tree:
-    """Return the tree whose node i has label i + 1, from one of its strings.
+    """Return the tree that a string encodes.
 
-    A DFSE needs its backtracks. A string that no breadth-first labelled tree gives is refused.
+    Parameters
+    ----------
+    string
+        The whole string; a DFSE needs its backtracks. One that no breadth-first labelled tree
+        gives raises :class:`InputError`.
+    encoding
+        "prufer", "dfse" or "classic".
+
+    Returns
+    -------
+    Tree
+        Point i has label i + 1.
+
+    Examples
+    --------
+    >>> ramiform.decode([1, 2, 2]).parent.tolist()
+    [-1, 0, 1, 1]
     """
     terms = np.asarray(string, np.int64)
     encoders: dict[str, Callable[[Form], Ints]] = {

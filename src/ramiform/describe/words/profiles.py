@@ -18,7 +18,7 @@ from ramiform.describe.words.attributes import (
     TABLES,
     Has,
 )
-from ramiform.describe.words.skeleton import Skeleton
+from ramiform.describe.words.branches import Branches
 from ramiform.describe.words.tables import Tables
 from ramiform.errors import UsageError
 from ramiform.kernel import kernel
@@ -67,12 +67,26 @@ Trees = Iterable[Tree | Profile]
 
 
 def profile_trees(trees: Trees, *, runner: Runner | None = None) -> NDArray[Any]:
-    """Return an array with each tree's :class:`Profile`, to pass to estimators in its place.
+    """Do the slow part of branch words once, for estimators to take in place of the trees.
 
-    The trees are read once, a few at a time. Profiles among them are passed through.
+    It looks at one tree at a time, so nothing can leak between folds.
+
+    Parameters
+    ----------
+    trees
+        Trees or a cohort, read once and a few at a time. Profiles among them are passed
+        through.
+    runner
+        Where the work runs, and who hears of its progress.
+
+    Returns
+    -------
+    ndarray of object
+        A profile for each tree.
     """
     runner = runner or Runner()
-    trees = getattr(trees, "trees", trees)  # a Cohort
+    if isinstance(trees, Tree):
+        raise UsageError("Branch words describe many trees. Put a single one in a list.")
     if isinstance(trees, np.ndarray):
         trees = trees.ravel()
     total = len(trees) if isinstance(trees, Sized) else None
@@ -139,7 +153,7 @@ def dendrite_points(tree: Tree) -> Bools:
 
 def profile_batch(trees: Sequence[Tree], *, every_branch: bool = False) -> list[Profile]:
     """Profile a few trees at once. With ``every_branch``, no branch is left out or moved."""
-    skeleton = Skeleton.of(trees)
+    skeleton = Branches.of(trees)
     tables = Tables.of(skeleton)
     statistics = _statistics(skeleton, tables)
     # A power of two shifts the exponent alone, so that equal values stay equal across trees.
@@ -174,7 +188,7 @@ def _halve(rows: Floats, offsets: Ints, scale: Floats, is_distance: Bools) -> Fl
     return rows.clip(-LARGEST_HALF, LARGEST_HALF, rows).astype(np.float16)
 
 
-def _statistics(s: Skeleton, tables: Tables) -> Floats:
+def _statistics(s: Branches, tables: Tables) -> Floats:
     is_branch = s.parent != np.arange(len(s.parent))
     kinds = [s.kind == code for code in SWC_TYPES.values()]
     groups = np.array([is_branch, is_branch & (tables.branches[:, TIPS] == 1), *kinds])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ramiform.describe.words.attributes import BRANCH, SPOT, SWC_TYPES, Attribute
-from ramiform.describe.words.skeleton import STEPS, Skeleton
+from ramiform.describe.words.branches import STEPS, Branches
 from ramiform.kernel import kernel
 from ramiform.tree.forest import offsets_of
 from ramiform.tree.tree import Floats, Ints
@@ -41,12 +41,12 @@ class Tables:
     spread: Floats
 
     @classmethod
-    def of(cls, skeleton: Skeleton) -> "Tables":
+    def of(cls, skeleton: Branches) -> "Tables":
         with np.errstate(all="ignore"):
             return _measure(skeleton)
 
 
-def _measure(s: Skeleton) -> Tables:
+def _measure(s: Branches) -> Tables:
     branch = _topology(s) | _lengths(s) | _radii(s)
     branch |= {name: s.kind == code for name, code in SWC_TYPES.items()}
     steps = s.knots[1:] - s.knots[:-1]
@@ -90,7 +90,7 @@ def _measure(s: Skeleton) -> Tables:
     )
 
 
-def _topology(s: Skeleton) -> Columns:
+def _topology(s: Branches) -> Columns:
     up = s.parent
     is_branch = up != np.arange(len(up))
     children = s.over_children(is_branch)
@@ -121,7 +121,7 @@ def _topology(s: Skeleton) -> Columns:
     }
 
 
-def _lengths(s: Skeleton) -> Columns:
+def _lengths(s: Branches) -> Columns:
     path, cable = s.above(s.length), s.below(s.length)
     return {
         "length": s.length,
@@ -135,7 +135,7 @@ def _lengths(s: Skeleton) -> Columns:
     }
 
 
-def _radii(s: Skeleton) -> Columns:
+def _radii(s: Branches) -> Columns:
     radius = s.radius.mean(0)
     weight = (s.length + 1e-100) * (radius > 0)
     mean = s.per_tree(np.nan_to_num(radius) * weight) / s.per_tree(weight)
@@ -147,7 +147,7 @@ def _radii(s: Skeleton) -> Columns:
     }
 
 
-def _spread_spots(s: Skeleton, rank: Floats) -> tuple[Ints, Floats, Ints]:
+def _spread_spots(s: Branches, rank: Floats) -> tuple[Ints, Floats, Ints]:
     """Lay each tree's branches end to end, by rank, and mark them at even distances.
 
     Returns each spot's branch, its place on the branch from 0 to 1, and the trees' offsets.
@@ -171,7 +171,7 @@ def _spread_spots(s: Skeleton, rank: Floats) -> tuple[Ints, Floats, Ints]:
 class _Cloud:
     """The centre and covariance of each tree's cable, and where things lie relative to them."""
 
-    def __init__(self, s: Skeleton, steps: Floats) -> None:
+    def __init__(self, s: Branches, steps: Floats) -> None:
         total = s.per_tree(s.length)
         middles = s.knots[:-1] + steps / 2
         weight = np.nan_to_num(s.length / (STEPS * total[s.owner]))

@@ -16,35 +16,35 @@ from numba.extending import models, overload, register_model
 
 from ramiform.tree.tree import Floats
 
-LANES = 16
-VECTOR = ir.VectorType(ir.FloatType(), LANES)
+SIMD_WIDTH = 16
+VECTOR = ir.VectorType(ir.FloatType(), SIMD_WIDTH)
 intrinsic: Any = extending.intrinsic  # its type hints keep the typing argument, which callers omit
 
 
-class LanesType(types.Type):
+class Vector16Type(types.Type):
     def __init__(self) -> None:
-        super().__init__("Lanes")
+        super().__init__("Vector16")
 
 
-lanes = LanesType()
+vector16 = Vector16Type()
 
 
-@register_model(LanesType)
+@register_model(Vector16Type)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, VECTOR)
 
 
 def aligned(*shape: int) -> Floats:
-    """Return an empty array in which no row of LANES straddles two lines of the cache."""
-    room = np.empty(prod(shape) + LANES, np.float32)
-    skip = -room.ctypes.data // room.itemsize % LANES
+    """Return an empty array in which no row of SIMD_WIDTH straddles two lines of the cache."""
+    room = np.empty(prod(shape) + SIMD_WIDTH, np.float32)
+    skip = -room.ctypes.data // room.itemsize % SIMD_WIDTH
     return room[skip : skip + prod(shape)].reshape(shape)
 
 
 def _pointer(context: Any, builder: Any, array: Any, arguments: Any) -> tuple[Any, Any]:
     data = context.make_array(array)(context, builder, arguments[0]).data
-    vector = ir.VectorType(context.get_data_type(array.dtype), LANES)
+    vector = ir.VectorType(context.get_data_type(array.dtype), SIMD_WIDTH)
     return builder.gep(builder.bitcast(data, vector.as_pointer()), [arguments[1]]), vector
 
 
@@ -57,7 +57,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
         values = builder.load(pointer, align=1)
         return values if vector == VECTOR else builder.sitofp(values, VECTOR)
 
-    return lanes(array, types.int64), build
+    return vector16(array, types.int64), build
 
 
 @intrinsic
@@ -67,7 +67,7 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _pointer(context, builder, array, arguments)[0], align=1)
 
-    return types.void(array, types.int64, lanes), build
+    return types.void(array, types.int64, vector16), build
 
 
 @intrinsic
@@ -76,9 +76,9 @@ def spread(typing: Any, value: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = builder.insert_element(VECTOR(None), arguments[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), SIMD_WIDTH)(None))
 
-    return lanes(types.float32), build
+    return vector16(types.float32), build
 
 
 @intrinsic
@@ -86,10 +86,10 @@ def where_set(typing: Any, bits: Any, value: Any) -> Any:
     """Return ``value`` in each lane i for which bit i is set, and 0 in the others."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        mask = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(1), LANES))
+        mask = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(1), SIMD_WIDTH))
         return builder.select(mask, arguments[1], VECTOR(None))
 
-    return lanes(types.uint16, lanes), build
+    return vector16(types.uint16, vector16), build
 
 
 @intrinsic
@@ -99,7 +99,7 @@ def at_least(typing: Any, a: Any, b: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _comparison(builder, arguments)
 
-    return types.int64(lanes, lanes), build
+    return types.int64(vector16, vector16), build
 
 
 @intrinsic
@@ -109,11 +109,11 @@ def count_at_least(typing: Any, a: Any, b: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctpop(_comparison(builder, arguments))
 
-    return types.int64(lanes, lanes), build
+    return types.int64(vector16, vector16), build
 
 
 def _comparison(builder: Any, arguments: Any) -> Any:
-    bits = builder.bitcast(builder.fcmp_ordered(">=", *arguments), ir.IntType(LANES))
+    bits = builder.bitcast(builder.fcmp_ordered(">=", *arguments), ir.IntType(SIMD_WIDTH))
     return builder.zext(bits, ir.IntType(64))
 
 
@@ -123,10 +123,10 @@ def _define(operators: tuple[Any, ...], instruction: str) -> None:
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return getattr(builder, instruction)(*arguments, flags=["contract"])
 
-        return lanes(lanes, lanes), build
+        return vector16(vector16, vector16), build
 
     def choose(a, b):  # type: ignore[no-untyped-def]  # Numba wants the same signature as below
-        return (lambda a, b: apply(a, b)) if a == b == lanes else None
+        return (lambda a, b: apply(a, b)) if a == b == vector16 else None
 
     for one in operators:
         overload(one)(choose)

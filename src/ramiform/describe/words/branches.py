@@ -21,7 +21,7 @@ FIRST_TYPE, LAST_TYPE = min(SWC_TYPES.values()), max(SWC_TYPES.values())
 
 
 @dataclass(frozen=True, eq=False)
-class Skeleton:
+class Branches:
     """The n nodes of t trees, in canonical order. A root stands for a branch of no length.
 
     offsets: (t + 1,) each tree's span of nodes.
@@ -46,7 +46,7 @@ class Skeleton:
     has: Ints
 
     @classmethod
-    def of(cls, trees: Sequence[Tree]) -> "Skeleton":
+    def of(cls, trees: Sequence[Tree]) -> "Branches":
         forest = Forest.of(trees)
         forms = canonical_forms(forest, runner=Runner(jobs=1))
         starts, first = forest.offsets[:-1], forms.offsets[:-1]

@@ -17,7 +17,7 @@ from ramiform.tree.store import TreeView
 from ramiform.tree.tree import Floats, Ints, Tree
 
 
-class Holdings:
+class Corpus:
     """Trees and cases by their place, and signatures by id. Ids ascend with places."""
 
     trees: Sequence[Tree]
@@ -67,7 +67,7 @@ class Holdings:
         return embed(embedding, self.trees_of(ids), runner), rows
 
 
-class InMemory(Holdings):
+class InMemory(Corpus):
     """A cohort. Its signatures are computed when they are first needed."""
 
     def __init__(self, cohort: Cohort, runner: Runner) -> None:
