@@ -91,9 +91,25 @@ def test_corrections_are_carried_to_another_tracing_by_place():
         ({"tool": "draw", "point": 3}, edits.extend(tree, 3, np.array([[40.0, 9, 0]]), [1])),
     ]
     for action, after in made:
-        assert links(carrier(action, tree, after)(renumbered)) == links(after)
-    # Where the rest now hangs from what was deleted, none of the rest goes with it.
-    assert carrier(made[0][0], tree, made[0][1])(edits.reroot(tree, 3)).n_points == 6
+        assert links(carrier(action, tree, after).apply(renumbered).tree) == links(after)
+
+
+def test_a_deletion_that_has_become_the_trunk_is_lost_and_takes_nothing_with_it():
+    line = Tree(np.arange(100) - 1, np.column_stack([np.arange(100), np.zeros(100)]), np.ones(100))
+    deletion = carrier({"tool": "prune", "point": 70}, line, edits.prune(line, 70))
+    carried = deletion.apply(edits.reroot(line, 99))
+    assert (carried.fits, carried.tree.n_points) == (False, 100)
+
+
+def test_a_path_from_an_anchor_starts_where_it_leaves_the_tree():
+    line = Tree(np.arange(100) - 1, np.column_stack([np.arange(100), np.zeros(100)]), np.ones(100))
+    back = [(x, 0, 0) for x in range(98, 49, -1)]
+    point, path = edits.without_doubling(
+        line, 99, np.array(back + [(50, y, 0) for y in range(1, 30)])
+    )
+    assert point == 50 and path[:, 1].min() >= 1
+    with pytest.raises(InputError, match="on the tree already"):
+        edits.without_doubling(line, 99, np.array(back))
 
 
 def test_the_search_finds_the_cheapest_path(rng):

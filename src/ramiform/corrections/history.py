@@ -1,6 +1,6 @@
 """One case's edits: saved as they are made, replayed, undone and redone."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ class History:
         self.n_done = 0
         self.checked = False
         self.revision = 0
+        self._checks: set[int] = set()  # after how many steps the tree was marked as checked
         self._trees: dict[int, Tree] = {}
         self._unsaved: list[Event] = []
         if header is not None and not path.exists():
@@ -70,7 +71,17 @@ class History:
 
     @property
     def can_undo(self) -> bool:
+        if self.checked:
+            return True
         return self.n_done > 0 and self.steps[self.n_done - 1]["action"]["tool"] != "load"
+
+    @property
+    def can_redo(self) -> bool:
+        return self._check_undone or self.n_done < len(self.steps)
+
+    @property
+    def _check_undone(self) -> bool:
+        return self.n_done in self._checks and not self.checked
 
     @property
     def tree(self) -> Tree | None:
@@ -89,13 +100,24 @@ class History:
         assert tree is not None
         return tree
 
-    def corrections(self) -> Iterator[int]:
-        """Yield the numbers of the steps in force that changed an automatic tree by hand."""
-        tools = [step["action"]["tool"] for step in self.done]
-        begun = [i for i, tool in enumerate(tools) if tool in ("start", "load")]
-        traced = [i for i, step in enumerate(self.done) if "tracing" in step]
-        first = min((i for i in traced if i > max(begun, default=-1)), default=len(tools))
-        return (i + 1 for i in range(first, len(tools)) if i not in traced)
+    def corrections(self, next_action: Mapping[str, Any] | None = None) -> list[int]:
+        """Return the numbers of the steps that changed an automatic tree by hand, and still count.
+
+        A new root replaces any re-rooting before it, and bridging a gap again cancels its opening.
+        """
+        actions = [*(step["action"] for step in self.done), *filter(None, [next_action])]
+        traced = ["tracing" in step for step in self.done] + [True]
+        numbers: list[int] = []
+        automatic = False
+        for number, action in enumerate(actions, 1):
+            if action["tool"] in ("start", "load"):
+                numbers, automatic = [], False
+            elif traced[number - 1]:
+                numbers = [n for n in numbers if not _cancels(action, actions[n - 1])]
+                automatic = True
+            elif automatic:
+                numbers.append(number)
+        return numbers
 
     def opened_gaps(self) -> list[list[float]]:
         """Return the places of the tracer's bridges that a person has taken away."""
@@ -110,14 +132,21 @@ class History:
         self._remember(self.n_done, tree)
 
     def undo(self) -> None:
+        """Go back to exactly the state before the last edit or check."""
         if not self.can_undo:
             raise InputError("there is nothing to undo")
-        self._record({"do": "undo"})
+        if self.checked:
+            self.check(False)
+        else:
+            self._record({"do": "undo", "checked": self.n_done - 1 in self._checks})
 
     def redo(self) -> None:
-        if self.n_done == len(self.steps):
+        if not self.can_redo:
             raise InputError("there is nothing to redo")
-        self._record({"do": "redo"})
+        if self._check_undone:
+            self.check(True)
+        else:
+            self._record({"do": "redo"})
 
     def check(self, checked: bool) -> None:
         """Mark the present tree as checked by a person. Any later change takes the mark off."""
@@ -141,11 +170,15 @@ class History:
             if not isinstance(event["action"]["tool"], str) or event["tips"] < 0:
                 raise ValueError(event)
             self.steps[self.n_done :] = [event]
+            last_kept = self.n_done if self.checked else self.n_done - 1
+            self._checks = {n for n in self._checks if n <= last_kept}
             self._trees = {n: tree for n, tree in self._trees.items() if n <= self.n_done}
         self.n_done += {"edit": 1, "redo": 1, "undo": -1, "check": 0}[event["do"]]
         if not 0 <= self.n_done <= len(self.steps):
             raise ValueError(event)
-        self.checked = event["do"] == "check" and bool(event["checked"])
+        self.checked = bool(event["checked"] if event["do"] == "check" else event.get("checked"))
+        if self.checked:
+            self._checks.add(self.n_done)
         self.revision += 1
 
     def _remember(self, number: int, tree: Tree) -> None:
@@ -155,3 +188,9 @@ class History:
             if n % WAYPOINT == 1 or abs(n - number) < KEPT_TREES
         }
         self._trees[number] = tree
+
+
+def _cancels(later: Mapping[str, Any], earlier: Mapping[str, Any]) -> bool:
+    if later["tool"] == "root":
+        return bool(earlier["tool"] == "reroot")
+    return "bridge" in later and later["bridge"] == earlier.get("gap")

@@ -6,10 +6,14 @@ import numpy as np
 
 from ramiform.errors import InputError
 from ramiform.tree.linking import walked
+from ramiform.tree.paths import nearest_point
 from ramiform.tree.sums import sum_from_root
 from ramiform.tree.tree import POINT_ARRAYS, SOMA, Bools, Floats, Ints, Tree
 
 DRAG_REACH = 3.0  # a moved point pulls the cable within this many times its displacement
+MAX_DRAWN = 100_000  # points in one drawn line
+ON_TREE = 3.0  # pixels
+DETOUR = 1.3  # how much longer the cable may be than a path that follows it
 
 
 def below(tree: Tree, point: int) -> Bools:
@@ -31,11 +35,7 @@ def move(tree: Tree, point: int, to: Floats) -> Tree:
     shift = to - tree.xyz[point]
     tree = replace(tree, length=None)
     assert tree.xyz is not None
-    edges = tree.edge_lengths()
-    assert edges is not None
-    from_root = sum_from_root(tree.parent, edges)
-    shared = sum_from_root(tree.parent, edges * _above(tree, point))
-    away = from_root + from_root[point] - 2 * shared
+    away = _along_cable(tree, point)
     share = np.clip(away / (DRAG_REACH * np.linalg.norm(shift) or 1), 0, 1)
     pulled = np.flatnonzero((share < 1) & (np.arange(tree.n_points) > 0))
     xyz = tree.xyz.copy()
@@ -76,6 +76,64 @@ def extend(tree: Tree, point: int, xyz: Floats, radius: Floats) -> Tree:
         None if tree.kind is None else np.r_[tree.kind, np.full(added, tree.kind[point])],
         unit=tree.unit,
     )
+
+
+def joined_line(tree: Tree, line: Floats, anchor: int | None = None) -> tuple[int, Floats]:
+    """Return where a drawn line joins the tree, and its course with a point at every pixel.
+
+    Without an ``anchor``, it is joined by its nearer end.
+    """
+    from ramiform.trace.snap import join_point
+
+    assert tree.xyz is not None
+    if not len(line):
+        raise InputError("the line has no points")
+    if anchor is None:
+        gaps = [np.linalg.norm(tree.xyz[nearest_point(tree.xyz, p)] - p) for p in line[[0, -1]]]
+        line = line[::-1] if gaps[1] < gaps[0] else line
+        anchor = join_point(tree, line[0])
+        line = line[1:] if line[1:].size and min(gaps) < ON_TREE else line
+    line = np.vstack([tree.xyz[anchor], line])
+    arc = np.r_[0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum()]
+    if not 1 <= arc[-1] <= MAX_DRAWN:
+        raise InputError(f"that line is too {'short' if arc[-1] < 1 else 'long'}")
+    along = np.linspace(0, arc[-1], int(arc[-1]) + 1)[1:]
+    return anchor, np.column_stack([np.interp(along, arc, values) for values in line.T])
+
+
+def without_doubling(tree: Tree, anchor: int, path: Floats) -> tuple[int, Floats]:
+    """Start a path from ``anchor`` only where it stops following the anchor's own cable.
+
+    Or it would lie hidden under that cable. It may still run along a vessel that it crosses.
+    """
+    from scipy.spatial import KDTree
+
+    assert tree.xyz is not None
+    steps = np.linalg.norm(np.diff(np.vstack([tree.xyz[anchor], path]), axis=0), axis=1)
+    arc, away = steps.cumsum(), _along_cable(tree, anchor)
+    own = np.flatnonzero(away <= DETOUR * arc[-1] + ON_TREE)
+    gaps, nearest = KDTree(tree.xyz[own]).query(path)
+    points = own[nearest]
+    # A fork is put where the axes meet, so near one the tree strays from the duct's middle.
+    width = 0.0 if tree.radius is None else np.nan_to_num(tree.radius[points])
+    follows = (gaps <= ON_TREE + width) & (away[points] <= DETOUR * arc + ON_TREE)
+    if follows.all():
+        if away[points[-1]] > ON_TREE or gaps[-1] < 1:
+            raise InputError("that place is on the tree already", "click the tip of a new branch")
+        return anchor, path
+    on_tree = np.flatnonzero(gaps[: follows.argmin()] <= ON_TREE / 2)
+    if not len(on_tree) or away[points[on_tree[-1]]] <= 2 * ON_TREE:
+        return anchor, path
+    return int(points[on_tree[-1]]), path[on_tree[-1] + 1 :]
+
+
+def _along_cable(tree: Tree, point: int) -> Floats:
+    """Return each point's distance from ``point`` along the tree."""
+    edges = tree.edge_lengths()
+    assert edges is not None
+    from_root = sum_from_root(tree.parent, edges)
+    shared = sum_from_root(tree.parent, edges * _above(tree, point))
+    return from_root + from_root[point] - 2 * shared
 
 
 def _above(tree: Tree, point: int) -> Bools:

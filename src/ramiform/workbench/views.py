@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ramiform.corrections.choices import junctions_of
 from ramiform.corrections.journal import Event
+from ramiform.corrections.replay import losses_of
 from ramiform.describe.paper.strings import prufer
 from ramiform.files import write_durably
 from ramiform.tree.canonical import canonical_form, point_branches
 from ramiform.tree.drawing import diagram, draw_tree
 from ramiform.tree.tree import Tree
 from ramiform.workbench.bench import FIELDS, Item, Workbench
-from ramiform.workbench.editor import SAME_JUNCTION, Editor
+from ramiform.workbench.editor import Editor
 from ramiform.workbench.images import OpenImage, read_pixels
 from ramiform.workbench.trees import drawn_tree, placed_tree
 
@@ -36,8 +38,9 @@ def case_view(editor: Editor) -> dict[str, Any]:
     view = dict(zip(FIELDS, bench.row(item), strict=True)) | {
         "edits": history.n_edits,
         "lastEdit": editor.last_key,
-        "undo": history.can_undo or history.checked,
-        "redo": history.n_done < len(history.steps),
+        "undo": history.can_undo,
+        "redo": history.can_redo,
+        "losses": losses_of(tracing),
         "notes": [bench.blinded(note, item) for note in [*filter(None, [item.why]), *notes]],
         "decisions": _decisions(tracing, tree, history.opened_gaps()) if tracing and tree else [],
         "diagram": tree is not None and tree.xyz is None,
@@ -180,25 +183,25 @@ def _is_solid(tree: Tree) -> bool:
 def _decisions(tracing: Event, tree: Tree, gaps: list[list[float]]) -> list[dict[str, Any]]:
     """Return the tracer's decisions, without those in parts that have been deleted since."""
     assert tree.xyz is not None
-    places = np.array([[*place, 0][:3] for _, place, _ in tracing["decisions"]]).reshape(-1, 3)
-    forced = np.array([place for place, _ in tracing["forced"]]).reshape(-1, 3)
-    away = np.linalg.norm(places[:, None] - forced, axis=2)
-    settled = (away <= away.min(axis=0, initial=SAME_JUNCTION)).any(axis=1)
+    junctions = junctions_of(tracing)
+    places = np.array([[*one.place, 0][:3] for one in junctions]).reshape(-1, 3)
     # Cells as wide as the thickest duct: a junction's centre is no further from the tree.
     cell = 4 + (0 if tree.radius is None else 2 * np.nan_to_num(tree.radius).max())
     weights = np.array([1, 1 << 20, 1 << 40])
     around = (np.indices((3, 3, 3)).reshape(3, -1).T - 1) @ weights
     cells = np.unique(np.floor(tree.xyz[::2] / cell).astype(np.int64) @ weights)
     near = np.isin((np.floor(places / cell).astype(np.int64) @ weights)[:, None] + around, cells)
-    rows = zip(tracing["decisions"], places.tolist(), settled.tolist(), map(any, near), strict=True)
-    return [
-        {
-            "kind": "gap" if at in gaps else kind,
-            "position": place,
-            "confidence": sure,
-            "forced": chosen or at in gaps,
-            "doubtful": sure < DOUBTFUL and not (chosen or at in gaps),
-        }
-        for (kind, at, sure), place, chosen, shown in rows
-        if shown or at in gaps
-    ]
+    shown = []
+    for one, place, on_tree in zip(junctions, places.tolist(), near.any(axis=1), strict=True):
+        opened = one.place in gaps
+        settled = opened or one.choice is not None
+        if on_tree or settled:
+            shown.append({
+                "kind": "gap" if opened else one.kind,
+                "position": place,
+                "chosenAt": one.choice.place if one.choice else place,
+                "confidence": one.confidence,
+                "forced": settled,
+                "doubtful": one.confidence < DOUBTFUL and not settled,
+            })  # fmt: skip
+    return shown

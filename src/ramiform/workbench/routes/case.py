@@ -14,6 +14,7 @@ from ramiform.workbench.routes.replies import packed, plain
 
 Number = Annotated[float, Field(ge=-1e15, le=1e15)]
 Pixels = Annotated[float, Field(ge=0, le=1e4)]
+Place = Annotated[list[Number], Field(min_length=2, max_length=3)]
 Tool = Literal[
     "root", "flip", "start", "snap", "draw", "prune", "move", "reattach", "reroot",
     "undo", "redo", "check",
@@ -24,7 +25,7 @@ class Edit(BaseModel):
     revision: str
     key: Annotated[str, Field(max_length=64)] | None = None
     tool: Tool
-    at: Annotated[list[Number], Field(min_length=2, max_length=3)] | None = None
+    at: Place | None = None
     path: Annotated[list[tuple[Number, Number, Literal[0]]], Field(max_length=50_000)] | None = None
     point: int | None = None
     onto: int | None = None
@@ -34,6 +35,7 @@ class Edit(BaseModel):
 
 class Preparation(BaseModel):
     snap: bool = False
+    flip: Place | None = None
 
 
 def find_case(request: Request, case_id: str) -> Item:
@@ -67,7 +69,10 @@ def case_routes(bench: Workbench, editors: Editors) -> APIRouter:
 
     @router.post("/prepare")
     def prepare(item: Case, wish: Preparation) -> Response:
-        editors.of(item).prepare(wish.snap)
+        if wish.flip is None:
+            editors.of(item).prepare(wish.snap)
+        else:
+            editors.of(item).prepare_flip(wish.flip)
         return plain({})
 
     @router.get("/backdrop")

@@ -5,12 +5,13 @@ import { toast } from "../notices.js";
 
 const READINGS = {
   crossing: ["Crossing", "Two ducts pass without joining.", "Make it a fork"],
-  cut: ["One duct ends", "It meets another and stops.", "Let it go on"],
-  fork: ["Fork", "The ducts join here.", "They do not join"],
+  cut: ["One duct ends", "It meets another and stops.", "It goes on"],
+  fork: ["Fork", "All that leaves here grows from one duct.", "They do not join"],
   bridge: ["Bridged gap", "The duct fades here and goes on.", "It ends here"],
   gap: ["Open gap", "What lay beyond it is deleted.", "Bridge it again"],
 };
 const SAME_JUNCTION = 40; // pixels: a flip can shift a junction's centre
+const LINGER_MS = 150; // a junction that is only stepped over is not worth working out
 const distance = (a, b) => Math.hypot(...a.map((value, k) => value - b[k]));
 
 export class Crossings {
@@ -26,27 +27,22 @@ export class Crossings {
   get current() {
     const place = this.round[this.at];
     if (!place) return undefined;
-    const away = ({ position }) => distance(position, place.position);
-    const rank = ({ kind }) => Object.keys(READINGS).indexOf(kind);
+    const away = ({ position, chosenAt }) => Math.min(distance(position, place.position), distance(chosenAt, place.position));
     const near = this.session.info.decisions.filter((one) => away(one) <= SAME_JUNCTION);
-    return near.sort((a, b) => away(a) - away(b) || rank(a) - rank(b))[0];
+    return near.sort((a, b) => away(a) - away(b))[0];
   }
 
   step(by) {
     const { decisions } = this.session.info;
     if (!decisions.length) return toast("The tracer had no crossing to decide here.");
-    if (this.at < 0) {
-      this.round = decisions.filter((one, i) => decisions.findIndex((other) => distance(one.position, other.position) < 1) === i);
-    }
+    if (this.at < 0) this.round = decisions;
     do this.at += by;
     while (this.round[this.at] && !this.current);
     if (!this.current) {
       this.stop();
       return this.stage.fit();
     }
-    const { camera } = this.stage;
-    camera.lookAt(this.current.position, Math.max(camera.scale, 4 * camera.whole));
-    this.stage.moved();
+    this.stage.closeIn(this.current.position);
     this.draw();
   }
 
@@ -70,6 +66,8 @@ export class Crossings {
       const text = `${counted(info.decisions.length, "place")} decided; ${doubtful || "none"} in doubt.`;
       return fill(this.element, h("h2", {}, "Crossings"), h(".row", {}, h("span.grow", {}, text), button("Review", "N", () => this.step(1))));
     }
+    clearTimeout(this.ahead);
+    if (current) this.ahead = setTimeout(() => this.session.prepare({ flip: current.position }), LINGER_MS);
     const [title, text, other] = READINGS[current?.kind] ?? ["No junction", "Nothing is left to decide here."];
     const sureness = current && (current.forced ? "your choice" : `confidence ${current.confidence.toFixed(2)}`);
     fill(

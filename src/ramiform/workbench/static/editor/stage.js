@@ -58,6 +58,12 @@ export class Stage {
     this.moved();
   }
 
+  closeIn(position) {
+    const { camera } = this;
+    camera.lookAt(position, Math.max(camera.scale, 4 * camera.whole));
+    this.moved();
+  }
+
   moved() {
     this.projected = null;
     this.redraw(...LAYERS);

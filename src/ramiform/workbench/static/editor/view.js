@@ -132,7 +132,20 @@ function viewBar(editor, updates) {
   );
 }
 
-function sidePanel({ id, session, crossings, signal }, updates) {
+/** The edits that tracing again has lost. They stay listed for as long as they are lost. */
+function lossList({ session, stage }, updates) {
+  const element = h("section.losses");
+  const item = ({ text, place }) => h("button.link", { onclick: () => stage.closeIn(place) }, text[0].toUpperCase() + text.slice(1));
+  updates.push(() => {
+    const { losses } = session.info;
+    element.hidden = !losses.length;
+    fill(element, h("h2", {}, "Lost when the tree was traced again"), losses.map(item));
+  });
+  return element;
+}
+
+function sidePanel(editor, updates) {
+  const { id, session, crossings, signal } = editor;
   const [size, notes] = [h("span"), h("details.notes")];
   const copy = () => navigator.clipboard.writeText(session.tree.prufer.join(" ")).then(() => toast("Copied the string."), complain);
   const actions = h("span", {}, h("button.link", { onclick: copy }, "Copy"), !store.blind && h("a", { href: `api/cases/${id}/tree`, download: "" }, "Save tree"));
@@ -148,6 +161,7 @@ function sidePanel({ id, session, crossings, signal }, updates) {
     "aside",
     {},
     crossings.element,
+    lossList(editor, updates),
     h("section.grow", {}, h("h2", {}, "Canonical tree", size), diagram(session, signal)),
     h("section", {}, h("h2", {}, "Prüfer string", actions), terms(session, signal)),
     notes,
