@@ -21,10 +21,21 @@ Overwrite = Annotated[
         help="Also replace files that this command did not write, but never an input.",
     ),
 ]
-Label = Annotated[str | None, Option(metavar="COLUMN", help="The sheet's column of classes.")]
+Label = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN",
+        help="The sheet's column of classes. COLUMN:exact takes each cell as it is typed, and "
+        "COLUMN:A,B lists the classes.",
+    ),
+]
 Subject = Annotated[
     str | None,
-    Option(metavar="COLUMN", help="The sheet's column of subjects; 'none' for independent trees."),
+    Option(
+        metavar="COLUMN",
+        help="The sheet's column of subjects; 'none' for independent trees. COLUMN:exact takes "
+        "each id as it is typed.",
+    ),
 ]
 Compartment = Annotated[
     str | None,

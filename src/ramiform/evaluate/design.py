@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from ramiform.errors import InputError, UsageError
 from ramiform.evaluate.folds import class_counts, codes_of
 from ramiform.evaluate.target import Task, class_order, numeric_target
-from ramiform.sheets.cells import name_key
+from ramiform.sheets.cells import heading_of
+from ramiform.sheets.names import find_name
 from ramiform.tree.cohort import Case
 from ramiform.tree.tree import Bools, Ints
 from ramiform.wording import listed
@@ -61,9 +62,8 @@ class Design:
 
     def find_class(self, name: str) -> str:
         """Return the class that the user means, whatever the letter case."""
-        for known in self.classes:
-            if name_key(known) == name_key(name):
-                return known
+        if (known := find_name(name, self.classes)) is not None:
+            return known
         choice = f"Choose from: {', '.join(self.classes)}." if self.classes else "Leave it out."
         raise UsageError(f"--positive names {name!r}, which is not a class of this study. {choice}")
 
@@ -73,7 +73,8 @@ def design_study(
 ) -> Design:
     """Choose among ``rows`` the trees that can be validated on."""
     labelled, labels = _labelled(cases, rows, groups)
-    if (numbers := numeric_target(labels, task)) is not None:
+    numbers = numeric_target(labels, task, labelled.groups.tolist(), heading_of(cases, "label"))
+    if numbers is not None:
         if labelled.n_groups < MIN_SUBJECTS_TO_REGRESS or np.ptp(numbers) == 0:
             raise InputError(
                 f"predicting a number needs {MIN_SUBJECTS_TO_REGRESS} or more subjects whose "
@@ -103,8 +104,9 @@ def design_test(cases: Sequence[Case], rows: Ints, groups: Ints, training: Desig
     if training.regress:
         design = replace(design, y=np.asarray(numeric_target(labels, "regress")))
     else:
-        code = {name_key(name): c for c, name in enumerate(training.classes)}
-        y = np.array([code.get(name_key(label), -1) for label in labels], np.int64)
+        code: dict[str | None, int] = {name: c for c, name in enumerate(training.classes)}
+        known = {label: find_name(label, training.classes) for label in set(labels)}
+        y = np.array([code.get(known[label], -1) for label in labels], np.int64)
         design = replace(design, y=y, classes=training.classes)
         design = design.without(y < 0, "the class is not among those trained on")
     seen = np.isin(groups[design.rows], groups[training.rows])

@@ -1,19 +1,23 @@
 """What labels are: classes, in their natural order, or a number to be predicted."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from typing import Literal
 
 import numpy as np
 
 from ramiform.errors import InputError, UsageError
 from ramiform.sheets.cells import parse_numbers
+from ramiform.sheets.names import CONTROL
 from ramiform.tree.tree import Floats
 
 Task = Literal["auto", "classify", "regress"]
-MAX_CODES = 10  # up to this many distinct numbers are taken for class codes, such as grades
-MIN_PER_CODE = 5  # and more of them too, if they are 0 or 1 upwards and have this many trees each
-CONTROL = re.compile(r"(control|con|ctrl|ctl|normal|healthy|sham|vehicle|wt|wild.?type)s?")
+MAX_LEVELS = 5  # up to this many distinct numbers may be classes, such as doses or stages
+MAX_CODES = 10  # and this many if they count up from 0 or 1, as grades do
+MIN_PER_CODE = 5  # and more of those too, if each has about this many subjects
+SHARED = 0.8  # the share of subjects that must have another subject in their class
+QUANTITY = re.compile(r"\b(age|years?|months?|weeks?|days?|weight|mass|height|bmi|dose|time)\b")
 NUMBER_LIKE = re.compile(r"[-+−]?[\d.,'’ ]+([eE][-+]?\d+)?")
 
 
@@ -24,21 +28,38 @@ def class_order(name: str) -> tuple[bool, list[str], str]:
     return not CONTROL.fullmatch(name.casefold()), padded, name
 
 
-def numeric_target(labels: Sequence[str], task: Task = "auto") -> Floats | None:
-    """Return the labels as numbers if they are to be regressed on, or None for classes."""
+def numeric_target(
+    labels: Sequence[str],
+    task: Task = "auto",
+    subjects: Sequence[Hashable] | None = None,
+    heading: str | None = None,
+) -> Floats | None:
+    """Return the labels as numbers if they are to be regressed on, or None for classes.
+
+    subjects: of each label, since one person's many trees make no class. heading: the column's.
+    """
     if task not in ("auto", "classify", "regress"):
         raise UsageError(f"Unknown task {task!r}. Choose auto, classify or regress.")
-    if task == "classify":
+    if task == "classify" or (task == "auto" and not mostly_numbers(labels)):
         return None
-    if task == "auto" and (len(set(labels)) <= MAX_CODES or not mostly_numbers(labels)):
+    pairs = set(zip(labels, range(len(labels)) if subjects is None else subjects, strict=True))
+    sizes = np.array(list(Counter(label for label, _ in pairs).values()))
+    are_shared = sizes.mean() >= 2 and sizes[sizes > 1].sum() >= SHARED * sizes.sum()
+    if task == "auto" and (len(sizes) <= 2 or (are_shared and len(sizes) <= MAX_LEVELS)):
         return None
+    may_be_codes = task == "auto" and are_shared
     try:
         values = parse_numbers(labels, "label")
     except InputError as error:
+        if may_be_codes and len(sizes) <= MAX_CODES:  # as the layers 1, 2/3, 4, 5, 6a and 6b
+            return None
         raise InputError(error.cause, f"{error.remedy}, or pass --task classify") from None
-    codes, counts = np.unique(values, return_counts=True)
-    numbered = codes[0] in (0, 1) and (np.diff(codes) == 1).all()
-    return None if task == "auto" and numbered and np.median(counts) >= MIN_PER_CODE else values
+
+    codes = np.unique(values)
+    count_up = codes[0] in (0, 1) and (np.diff(codes) == 1).all()
+    are_full = len(codes) <= MAX_CODES or np.median(sizes) >= MIN_PER_CODE
+    is_quantity = QUANTITY.search((heading or "").casefold().replace("_", " "))
+    return None if may_be_codes and count_up and are_full and not is_quantity else values
 
 
 def mostly_numbers(cells: Sequence[str]) -> bool:

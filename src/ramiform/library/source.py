@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ramiform.library.snapshot import Snapshot
-from ramiform.sheets.cells import column, need_column, unified
 from ramiform.sources.cohorts import in_one_unit
+from ramiform.sources.roles import in_one_spelling, with_columns
 from ramiform.tree.cohort import Cohort
 
 
@@ -19,30 +19,11 @@ def read_library(
     """
     snapshot = Snapshot.open(Path(path))
     cohort = snapshot.cohort()
-    labels, said_label = _role(cohort, "label", label)
-    subjects, said_subject = _role(cohort, "subject", subject)
-    cases = [
-        case if (case.label, case.subject) == own else replace(case, label=own[0], subject=own[1])
-        for case, own in zip(cohort.cases, zip(labels, subjects, strict=True), strict=True)
+    as_added = [
+        f"{role}s as added" if any(getattr(c, role) for c in cohort.cases) else f"no {role}s"
+        for role, wanted in (("label", label), ("subject", subject))
+        if wanted is None
     ]
-    log, first = [], 0
-    for record in cohort.log:
-        log.append(
-            record if record.label == labels[first] else replace(record, label=labels[first])
-        )
-        first += record.n_trees
-    notes = (f"{path}: a library; {said_label}; {said_subject}.",)
-    cohort = Cohort(cohort.trees, cases, log, notes)
+    cohort = replace(cohort, notes=("; ".join([f"{path}: a library", *as_added]) + ".",))
+    cohort = in_one_spelling(with_columns(cohort, label, subject), label, subject)
     return in_one_unit(cohort, snapshot.units()) if one_unit else cohort
-
-
-def _role(cohort: Cohort, role: str, wanted: str | None) -> tuple[list[str | None], str]:
-    """Return each case's label or subject, in one spelling, and where they come from."""
-    if wanted is None:
-        names = [getattr(case, role) for case in cohort.cases]
-        return unified(names), f"{role}s as added" if any(names) else f"no {role}s"
-    if wanted.lower() == "none":
-        return [None] * len(cohort), f"no {role}s"
-    headings = dict.fromkeys(name for case in cohort.cases for name in case.columns)
-    heading = wanted if wanted in headings else need_column(headings, wanted)
-    return unified(column(cohort.cases, wanted)), f"{role}s from column {heading!r}"

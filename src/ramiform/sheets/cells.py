@@ -1,21 +1,19 @@
-"""What the text of a sheet's headings and cells means: columns, names and numbers."""
+"""What the text of a sheet's headings and cells means: columns and numbers."""
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 
 from ramiform.errors import InputError, UsageError
+from ramiform.sheets.names import ColumnChoice, blanks_among, name_key, stated, tidy
+from ramiform.sheets.names import unified as unified
 from ramiform.tree.cohort import Case
 from ramiform.tree.tree import Floats
 from ramiform.wording import listed
 
-# What R, pandas, Excel and people write for "no value". "None" can be a treatment.
-BLANKS = frozenset(
-    ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "-", "--", "–", "—", "?"]
-)
 # Usual headings. The second pattern counts only if nothing matches the first.
 USUAL = {
     "label": (
@@ -28,6 +26,7 @@ USUAL = {
         r"(s|id|no|nr|num|number|code)?",
     ),
 }
+CASES_TRIED = 20
 # A typeset minus, and the full-width forms of East Asian keyboards.
 TYPED = {0x2212: "-", **{code + 0xFEE0: chr(code) for code in b"+,-.0123456789"}}
 PLAIN_NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)(e[-+]?\d++)?", re.IGNORECASE)
@@ -49,6 +48,7 @@ def find_column(names: Iterable[str], wanted: str) -> str | None:
     names = list(names)
     if wanted in names:
         return wanted
+    wanted = ColumnChoice.parse(wanted).column or wanted
     found = [name for name in names if heading_key(name) == heading_key(wanted)]
     if len(found) > 1:
         raise UsageError(f"{wanted!r} could be column {listed(found, 'or')}. Give its exact name.")
@@ -60,6 +60,7 @@ def need_column(names: Iterable[str], wanted: str) -> str:
     names = list(names)
     if (found := find_column(names, wanted)) is not None:
         return found
+    wanted = ColumnChoice.parse(wanted).column or wanted
     bare = [name for name in names if _bare_key(name) == heading_key(wanted)]
     if len(bare) == 1:
         return bare[0]
@@ -93,36 +94,29 @@ def cell(columns: Mapping[str, str], wanted: str) -> str | None:
 
 def column(cases: Sequence[Case], wanted: str) -> list[str | None]:
     """Return each case's text in a column that must exist, with None for blanks."""
+    texts = list(map(tidy, cells_of(cases, wanted)))
+    blank = blanks_among(set(texts))
+    return [None if text in blank else text for text in texts]
+
+
+def cells_of(cases: Sequence[Case], wanted: str) -> list[str | None]:
+    """Return each case's cell as it was typed. Their sheets may spell the heading differently."""
     headings = list({name: None for case in cases for name in case.columns})
     if wanted not in headings and not any(heading_key(h) == heading_key(wanted) for h in headings):
         wanted = need_column(headings, wanted)
-    return [cell(case.columns, wanted) for case in cases]
+    return [case.columns.get(find_column(case.columns, wanted) or "") for case in cases]
 
 
-def stated(text: str | None) -> str | None:
-    """Return the text with plain single spaces, or None if it stands for no value."""
-    text = unicodedata.normalize("NFC", " ".join((text or "").split()))
-    return None if text.casefold() in BLANKS else text
-
-
-def name_key(name: str) -> str:
-    """Return a key that is equal for names that differ in case, spaces, a full stop or ".0"."""
-    key = re.sub(r"[\s\u200b-\u200f\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
-    return re.sub(r"^(-?\d+)[.,]0$", r"\1", key).removesuffix(".")
-
-
-def spellings(names: Iterable[str | None]) -> dict[str | None, str | None]:
-    """Map each name to the commonest of its spellings, whatever the order of the names."""
-    counts = Counter(name for name in names if name is not None)
-    best: dict[str, str] = {}
-    for name in sorted(counts, key=lambda name: (-counts[name], len(name), name.isupper(), name)):
-        best.setdefault(name_key(name), name)
-    return {None: None, **{name: best[name_key(name)] for name in counts}}
-
-
-def unified(names: Sequence[str | None]) -> list[str | None]:
-    """Return the names with one spelling for each class or subject."""
-    return list(map(spellings(names).__getitem__, names))
+def heading_of(cases: Sequence[Case], role: str, wanted: str | None = None) -> str | None:
+    """Return the heading that the cases' labels or subjects came from, if that can be told."""
+    some = list(islice((case for case in cases if getattr(case, role)), CASES_TRIED))
+    fitting = [
+        heading
+        for heading in (some[0].columns if some else ())
+        if all(name_key(c.columns.get(heading, "")) == name_key(getattr(c, role)) for c in some)
+    ]
+    named = [h for h in fitting if wanted and find_column([h], wanted)]
+    return next(iter([*named, *candidates(fitting, role), *fitting]), None)
 
 
 def parse_numbers(cells: Sequence[str | None], name: str) -> Floats:

@@ -9,13 +9,12 @@ from itertools import chain
 from pathlib import Path
 
 from ramiform.content import MEGABYTE
-from ramiform.errors import InputError, UsageError
+from ramiform.errors import InputError
 from ramiform.runner import Runner
-from ramiform.sheets.cells import spellings
 from ramiform.sheets.read import Sheet
 from ramiform.sources.entries import Entry, Reading, read_entry, read_swc_entries
 from ramiform.sources.listing import Listing, list_source
-from ramiform.sources.rows import merged_note
+from ramiform.sources.roles import in_one_spelling, no_such_column
 from ramiform.sources.served import ServedFolders
 from ramiform.tree.cohort import Case, Cohort, InputRecord
 from ramiform.tree.store import TreeStore, TreeView
@@ -70,18 +69,11 @@ def read_cohort(
     for role, wanted in (("label", label), ("subject", subject)):
         named = [getattr(case, role) for case in cases]
         if cases and wanted and wanted.lower() != "none" and not any(named):
-            raise UsageError(
-                f"No tree has a {role} in a column {wanted!r}. Give a sheet with that column."
-            )
-        spelling = spellings(named)
-        if merged := merged_note(role, spelling):
-            notes += merged
-            cases = [replace(c, **{role: spelling[getattr(c, role)]}) for c in cases]  # type: ignore[arg-type]
-            if role == "label":
-                log = [replace(r, label=spelling.get(r.label, r.label)) for r in log]
+            raise no_such_column(role, wanted)
     skipped = [name for listing in listings for name in listing.skipped]
     excluded = {name: why for listing in listings for name, why in listing.excluded.items()}
     cohort = Cohort(trees, cases, log, tuple(dict.fromkeys(notes)), skipped, excluded)
+    cohort = in_one_spelling(cohort, label, subject)
     return in_one_unit(cohort, units) if one_unit else cohort
 
 

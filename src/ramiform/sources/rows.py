@@ -5,7 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from ramiform.errors import InputError
-from ramiform.sheets.cells import choose_column, spellings, stated
+from ramiform.sheets.cells import choose_column
+from ramiform.sheets.names import read_names
 from ramiform.sheets.read import Sheet
 from ramiform.sources.containers import Container
 from ramiform.sources.entries import Entry
@@ -55,10 +56,10 @@ def locate_rows(
     notes = [*[said] * (label != "none" or subject != "none"), *sheet.notes]
     values = {}
     for role, heading in chosen.items():
-        cells = [stated(row.get(heading or "")) for row in sheet.rows]
-        spelling = spellings(cells)
-        values[role] = [spelling[text] for text in cells]
-        notes += merged_note(role, spelling)
+        cells = [row.get(heading or "") for row in sheet.rows]
+        names = read_names(cells, role, label if role == "label" else subject, heading)
+        values[role] = [names.of[text] for text in cells]
+        notes += names.notes
 
     locator = Locator(container, folder)
     base = None if container.path is None else container.path / folder
@@ -99,12 +100,6 @@ def choices_note(source: str, label: str | None, subject: str | None, wanted: st
     subjects = f"subjects from column '{subject}'" if subject else none
     kind: NoteKind = "plain" if label or subject or wanted else "no roles"
     return Note(f"{source}: {labels}; {subjects}.", kind)
-
-
-def merged_note(role: str, spelling: dict[str | None, str | None]) -> list[str]:
-    """Return a note on the names that were taken as another spelling, if there are any."""
-    merged = sorted(f"{name}' as '{kept}" for name, kept in spelling.items() if name != kept)
-    return [f"Took the {role} {listed(merged)}."] if merged else []
 
 
 def _missing(text: str | None, fits: list[str], sheet: str, line: int) -> InputError:

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from ramiform.content import printable
 from ramiform.formats.kinds import format_of
-from ramiform.sheets.cells import need_column, spellings, stated
+from ramiform.sheets.cells import need_column
+from ramiform.sheets.names import ColumnChoice, read_names
 from ramiform.sources.containers import is_archive
 from ramiform.sources.entries import Entry
-from ramiform.sources.rows import Table, merged_note
+from ramiform.sources.rows import Table
 from ramiform.wording import Note, NoteKind, listed
 
 MIN_LONE_CASES = 3  # so many folders of one case each are subjects or visits, not classes
@@ -21,7 +22,8 @@ KINDS_OF_FILE = re.compile(
 
 
 def is_level(column: str | None) -> bool:
-    return column is not None and column[:6].lower() == "folder" and column[6:].strip().isdigit()
+    name = ColumnChoice.parse(column).column or ""
+    return name[:6].lower() == "folder" and name[6:].strip().isdigit()
 
 
 class Subfolders:
@@ -59,9 +61,11 @@ class Subfolders:
             )
             for folder in folders
         }
-        self.spelling = {
-            level: spellings(stated(columns.get(level)) for columns in self.columns.values())
-            for level in self.levels
+        roles = {"label": (self.label, label), "subject": (self.subject, subject)}
+        self.names = {
+            role: read_names(self._names_at(level), role, wanted, level)
+            for role, (level, wanted) in roles.items()
+            if level
         }
         self.has_sheet = table is not None
         self.declined = label == subject == "none"
@@ -69,6 +73,9 @@ class Subfolders:
     def _level(self, wanted: str | None) -> str | None:
         # Any other name is for a sheet; `read_cohort` checks that some source had it.
         return need_column(self.levels, wanted) if wanted and is_level(wanted) else None
+
+    def _names_at(self, level: str) -> list[str]:
+        return [columns[level] for columns in self.columns.values() if level in columns]
 
     def notes(self, source: str) -> list[str]:
         if (self.has_sheet or self.declined) and not (self.label or self.subject):
@@ -83,9 +90,9 @@ class Subfolders:
         hint = ""
         if unused and not self.has_sheet:
             level = unused[0]
-            names = listed(sorted(set(filter(None, self.spelling[level].values()))), limit=3)
+            names = listed(sorted(set(self._names_at(level))), limit=3)
             hint = f" The level {level} ({names}) is ignored; --label or --subject can name it."
-        merged = merged_note("label", self.spelling[self.label]) if self.label else []
+        merged = [note for own in self.names.values() for note in own.notes]
         kind: NoteKind = "plain" if self.label or self.subject or hint else "no roles"
         return [Note(f"{source}: {'; '.join(said)}.{hint}", kind), *merged]
 
@@ -95,8 +102,8 @@ class Subfolders:
         if not columns:
             return entry
         label, subject = (
-            self.spelling[level][stated(columns.get(level))] if level else given
-            for level, given in ((self.label, entry.label), (self.subject, entry.subject))
+            self.names[role].of[columns.get(level)] if level else getattr(entry, role)
+            for role, level in (("label", self.label), ("subject", self.subject))
         )
         columns = {**columns, **entry.columns} if entry.columns else columns
         return replace(entry, label=label, subject=subject, columns=columns)

@@ -6,7 +6,8 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from ramiform.errors import UsageError
-from ramiform.sheets.cells import choose_column, name_key, stated
+from ramiform.sheets.cells import choose_column
+from ramiform.sheets.names import find_name, tidy
 from ramiform.sheets.read import parse_sheet
 from ramiform.sources.rows import locate_rows
 from ramiform.wording import listed
@@ -21,11 +22,11 @@ def set_values(bench: Workbench, role: str, value: str, was: Mapping[str, str | 
     bench.require_sight()
     with bench.lock:
         items = [bench.item(case_id) for case_id in was]
-        text = stated(value)
+        text = tidy(value) or None
         if text is not None:  # another spelling of a class or a subject is that class or subject
             others = (bench.case(item) for item in bench.items.values() if item.id not in was)
             known = {getattr(case, role) for case in others} - {None}
-            text = min((name for name in known if name_key(name) == name_key(text)), default=text)
+            text = find_name(text, known) or text
         if any(getattr(bench.case(item), role) not in (was[item.id], text) for item in items):
             raise ConflictError(
                 f"The {role} was changed in another tab, and is left as it is there."

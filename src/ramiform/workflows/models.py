@@ -19,7 +19,7 @@ from ramiform.errors import InputError, UsageError
 from ramiform.evaluate.target import Task
 from ramiform.files import OutputFile, csv_headings
 from ramiform.runner import Runner
-from ramiform.sheets.cells import name_key
+from ramiform.sheets.subjects import subject_keys
 from ramiform.tree.cohort import Cohort
 from ramiform.tree.cuts import Cut, cut_cohort
 from ramiform.tree.store import TreeView
@@ -132,7 +132,7 @@ def train(
     if all(case.label is None for case in cases):
         remedy = "put each class in a folder of its own, or give a sheet with a label column"
         raise InputError("there are no labels to learn", remedy, source_name(source))
-    subjects = codes_of([case.subject and name_key(case.subject) for case in cases])
+    subjects = codes_of(subject_keys(cohort.subjects, subject))
     copies = find_copies(cohort.trees, canonical_forms(cohort.trees, runner=runner), cases)
     groups = join_groups(subjects, copies)
     design = design_study(cases, np.arange(len(cases)), groups, task=task, keep_rare=True)

@@ -12,13 +12,12 @@ from typing import Any, Protocol
 from ramiform.errors import InputError, UsageError
 from ramiform.library.layout import is_library
 from ramiform.runner import Runner
-from ramiform.sheets.cells import choose_column, stated, unified
+from ramiform.sheets.cells import choose_column
 from ramiform.sheets.read import Sheet, frame_columns, is_frame, sheet_of
 from ramiform.sources.annotations import ROLES
 from ramiform.sources.cohorts import read_cohort
 from ramiform.sources.entries import Entry, Reading, read_entry
-from ramiform.sources.listing import TABLE
-from ramiform.sources.rows import choices_note
+from ramiform.sources.roles import in_one_spelling, with_columns
 from ramiform.sources.series import kind_of
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.tree.cuts import Cut, cut_cohort
@@ -59,7 +58,9 @@ def open_source(
         pandas or Polars table with a ``file`` column or a column of trees; a tree; a cohort;
         or a list of these. A table names its files from the working folder.
     label, subject
-        The columns to use, or "none". By default they are found by their usual names.
+        The columns to use, or "none". By default they are found by their usual names, and a
+        cohort keeps its own. "COLUMN:exact" takes every cell as it is typed, and
+        "COLUMN:AA,Aa,aa" lists the classes.
     runner
         Where the work runs, and who hears of its progress.
     one_unit
@@ -96,7 +97,8 @@ def open_source(
             cohorts.append(
                 read_cohort(items, runner=runner, reader=read_input, originals=originals, **options)
             )
-    return cut_cohort(reduce(partial(joined, one_unit=one_unit), cohorts), cut)
+    cohort = reduce(partial(joined, one_unit=one_unit), cohorts)
+    return cut_cohort(in_one_spelling(cohort, label, subject) if cohorts[1:] else cohort, cut)
 
 
 def sources_in(source: Source, label: str | None = None, subject: str | None = None) -> list[Any]:
@@ -104,17 +106,17 @@ def sources_in(source: Source, label: str | None = None, subject: str | None = N
     is_one = isinstance(source, str | PathLike | Tree | Cohort) or is_frame(source)
     given: list[Any] = list(source) if isinstance(source, Iterable) and not is_one else [source]
     if all(isinstance(item, Tree) for item in given):
-        return [cohort_of(given)]
+        return [with_columns(cohort_of(given), label, subject)]
     return [_plain_source(item, label, subject) for item in given]
 
 
 def _plain_source(item: Any, label: str | None, subject: str | None) -> str | Sheet | Cohort:
     if isinstance(item, Cohort):
-        return item
+        return with_columns(item, label, subject)
     if isinstance(item, str | PathLike):
         return fspath(item)
     if isinstance(item, Tree):
-        return cohort_of([item])
+        return with_columns(cohort_of([item]), label, subject)
     if not is_frame(item):
         raise UsageError(
             f"A {type(item).__name__} is no source of trees. Give a path, a tree, a cohort, a "
@@ -136,14 +138,9 @@ def _with_rows(trees: list[Tree], sheet: Sheet, label: str | None, subject: str 
     headings = [
         choose_column(sheet.columns, *asked) for asked in zip(ROLES, (label, subject), strict=True)
     ]
-    labels, subjects = ([stated(row.get(h or "")) for row in sheet.rows] for h in headings)
-    cohort = cohort_of(
-        trees, labels, subjects, [row.get(sheet.file_column, "") for row in sheet.rows]
-    )
+    cohort = cohort_of(trees, names=[row.get(sheet.file_column, "") for row in sheet.rows])
     cases = [replace(case, columns=row) for case, row in zip(cohort.cases, sheet.rows, strict=True)]
-    return replace(
-        cohort, cases=cases, notes=(choices_note(TABLE, headings[0], headings[1], subject),)
-    )
+    return with_columns(replace(cohort, cases=cases), label or headings[0], subject or headings[1])
 
 
 def _kind_of_source(item: str | Sheet | Cohort) -> str:
@@ -191,12 +188,12 @@ def cohort_of(
             raise UsageError(f"There are {len(trees)} trees but {len(given)} {what}.")
         return [None if value is None or value != value else str(value) for value in given]
 
-    columns = texts(names, "names"), unified(texts(labels, "labels")), texts(subjects, "subjects")
+    columns = texts(names, "names"), texts(labels, "labels"), texts(subjects, "subjects")
     cases = [
         Case(name or f"tree {number}", label=label, subject=subject)
         for number, (name, label, subject) in enumerate(zip(*columns, strict=True), 1)
     ]
-    return Cohort(trees, cases)
+    return in_one_spelling(Cohort(trees, cases), None, None)
 
 
 def joined(first: Cohort, second: Cohort, *, one_unit: bool = True) -> Cohort:
