@@ -6,7 +6,7 @@ folder above or below it, a sheet, or one file's name.
 
 import logging
 import os
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,13 +16,14 @@ from ramiform.corrections.history import History
 from ramiform.errors import InputError
 from ramiform.sheets.cells import candidates, cell, find_column
 from ramiform.sources.annotations import ROLES, annotated
-from ramiform.sources.containers import Folder, identity
+from ramiform.sources.containers import Folder
 from ramiform.sources.entries import Entry
 from ramiform.sources.own_sheet import own_sheet
 from ramiform.sources.served import Saved, ServedFolder, ServedFolders
 from ramiform.wording import Note, counted, listed
 
 log = logging.getLogger("ramiform")
+NOTHING = Saved()
 
 
 class Originals(str):
@@ -50,19 +51,15 @@ class Amendments:
     """
 
     def __init__(self, source: str | Path, served: ServedFolders | None = None) -> None:
-        self._path = Path(os.path.abspath(source))  # noqa: PTH100
-        self._home = self._path if os.path.isdir(self._path) else self._path.parent  # noqa: PTH112
         self._served = served or ServedFolders()
-        self._own = self._served.at(str(self._home))
+        whole = os.path.abspath(source)  # noqa: PTH100
+        parent, self._name = os.path.split(whole)
+        self._own = self._served.at(whole if os.path.isdir(whole) else parent)  # noqa: PTH112
         self._own_sheets: dict[Path, str] = {}
-        self._counts: Counter[str] = Counter()
+        self._counts: dict[str, int] = defaultdict(int)
         self._outdated: list[str] = []
         self._hidden: set[str] = set()
         self.excluded: dict[str, str] = {}  # each case's reason, by its name
-
-    def __bool__(self) -> bool:
-        """Whether the source lies in a served folder."""
-        return self._own is not None or bool(self._served.above(identity(self._home)))
 
     def imported(self, column: str | None) -> bool:
         """Tell whether a sheet that was imported in the source's page has a column."""
@@ -71,6 +68,10 @@ class Amendments:
         annotations = self._own.annotations
         said = map(annotations.said, annotations.cases)
         return any(find_column(values.get("columns", ()), column) for values in said)
+
+    def may_know(self, origin: str) -> bool:
+        """Tell whether a file lies in a served folder."""
+        return self._own is not None or bool(self._served.above(os.path.dirname(origin)))  # noqa: PTH120
 
     def has_tree(self, entry: Entry) -> bool:
         """Tell whether an image has been traced in the workbench."""
@@ -107,7 +108,9 @@ class Amendments:
 
     def announce(self) -> list[Note]:
         """Log and return what was amended, so that even a function without notes says so."""
-        name, counts, lines = self._path.name, self._counts, []
+        if not (self._counts or self.excluded or self._outdated or self._hidden):
+            return []
+        name, counts, lines = self._name, self._counts, []
         done = [counted(counts[what], what) for what in sorted(counts) if what not in ROLES]
         if self.excluded:
             names = listed(sorted(self.excluded), limit=3)
@@ -121,7 +124,7 @@ class Amendments:
             f"{name}: did not use {counted(counts[role], role)} set in the workbench, since the "
             f"{role}s come from another column than the page's."
             for role in ROLES
-            if counts[role]
+            if role in counts
         ]
         if self._outdated:
             lines.append(
@@ -140,11 +143,11 @@ class Amendments:
     def _find(self, entry: Entry) -> tuple[ServedFolder | None, Saved]:
         """Return the served folder that speaks for an entry, and what it has saved."""
         if entry.path is None or entry.error is not None:
-            return None, Saved()
+            return None, NOTHING
         first = (entry.parts or [entry])[0]
+        if not self.may_know(first.origin):
+            return None, NOTHING
         others = self._served.above(os.path.dirname(first.origin))  # noqa: PTH120
-        if self._own is None and not others:
-            return None, Saved()
         own = None if self._own is None else _saved(self._own, entry, os.path.abspath)
         if own:
             return self._own, own
@@ -155,7 +158,7 @@ class Amendments:
                 if own is None:
                     return folder, saved
                 self._hidden.add(folder.path.name)
-        return None, Saved()
+        return None, NOTHING
 
     def _with_records(self, entry: Entry, saved: Saved) -> Entry:
         records = {}

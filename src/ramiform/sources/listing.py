@@ -65,12 +65,17 @@ class Listing:
 
 @dataclass(frozen=True)
 class _Request:
-    """``beside_trees`` picks the images that are cases although their folder has tree files."""
+    """What to list.
+
+    picks_image: whether an image is a case although its folder has tree files.
+    may_pick: a quick first test of that, given a file's origin.
+    """
 
     label: str | None
     subject: str | None
     trees: bool = True
-    beside_trees: Callable[[Entry], bool] | None = None
+    picks_image: Callable[[Entry], bool] = lambda _: False
+    may_pick: Callable[[str], bool] = lambda _: False
     opens_archives: bool = True
 
     def takes_tree(self, name: str) -> bool:
@@ -110,13 +115,14 @@ def list_source(
 
 def list_for_page(folder: Folder, label: str | None = None, subject: str | None = None) -> Listing:
     """List a scanned folder as it is on disk, with every image that could be traced."""
-    return _plan(folder, _Request(label, subject, True, lambda _: True, opens_archives=False))
+    return _plan(
+        folder, _Request(label, subject, True, lambda _: True, lambda _: True, opens_archives=False)
+    )
 
 
 def _list_amended(source: str | Sheet, request: _Request, amendments: Amendments) -> Listing:
     asked = {"label": request.label, "subject": request.subject}
-    if amendments:
-        request = replace(request, beside_trees=amendments.has_tree)
+    request = replace(request, picks_image=amendments.has_tree, may_pick=amendments.may_know)
     try:
         listing = _list(source, request)
     except UsageError:  # the column may be one that was imported in the page
@@ -227,7 +233,7 @@ def _plan(container: Container, request: _Request) -> Listing:
         rows[row.name].append(row)
     masks = {row.entry.columns.get("mask") for row in table.rows} if table else set()
     traced = _results_of_trace(container, rows)
-    names = [name for name in container.names if posixpath.dirname(name) not in traced]
+    names = [name for name in container.names if name.rpartition("/")[0] not in traced]
     trees = [name for name in names if request.takes_tree(name)]
     # Curves that the sheet names one by one are not one network.
     loose = (name for name in names if name not in rows or format_of(name) != "slicer")
@@ -294,14 +300,16 @@ def _beside_trees(
     container: Container, names: list[str], request: _Request
 ) -> tuple[list[str], list[Bundle]]:
     """Pictures beside tree files are previews or masks, unless the request picks them."""
-    if (picks := request.beside_trees) is None:
-        return [], []
-    images, series = find_images(container, names)
-    return [name for name in images if picks(container.entry(name))], [
-        one
-        for one in series
-        if picks(_bundled(container, one, [container.entry(name) for name in one.files]))
-    ]
+    picks = request.picks_image
+    # Asking first spares a folder of tree files the opening of all its other files.
+    asked = [name for name in names if container.path and request.may_pick(container.origin(name))]
+    images, series = find_images(container, asked)
+
+    def entry_of(one: Bundle) -> Entry:
+        return _bundled(container, one, [container.entry(name) for name in one.files])
+
+    picked = [name for name in images if picks(container.entry(name))]
+    return picked, [one for one in series if picks(entry_of(one))]
 
 
 def _results_of_trace(container: Container, rows: Collection[str | None]) -> set[str]:

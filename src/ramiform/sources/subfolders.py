@@ -111,7 +111,7 @@ class Subfolders:
 
 def _are_classes(names: list[str], level: int) -> bool:
     """Tell whether the subfolders at a level stand for classes."""
-    steps = [name.split("/") for name in names]
+    steps = (name.split("/") for name in names)
     sizes = Counter(own[level] for own in steps if len(own) > level + 1)
     if len(sizes) > 1 and all(map(KINDS_OF_FILE.fullmatch, sizes)):
         return False
