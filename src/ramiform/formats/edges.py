@@ -15,10 +15,10 @@ from ramiform.sheets.cells import PLAIN_NUMBER, heading_key, parse_numbers, stat
 from ramiform.tree.assembly import Assembly, Points
 from ramiform.tree.graphs import directed_roots, from_edges
 from ramiform.tree.tree import Floats, Ints
-from ramiform.tree.units import unit_named
+from ramiform.tree.units import unit_factor, unit_named
 from ramiform.wording import counted
 
-UNITS = r"(in)?(nm|um|μm|microns?|mm|cm|px|pixels?)?"
+UNITS = r"(in)?(?P<unit>[nuμmc]?m|microns?|(nano|micro|milli|centi)?met(er|re)s?|px|(pix|vox)els?)?"
 FROM = r"(source|from|parent|start|node1|nodea|n1|u)(node)?(id)?"
 TO = r"(target|to|child|end|node2|nodeb|n2|v|node|id)(node)?(id)?"
 LENGTH = rf"(edge|branch)?(length|len|distance|weight){UNITS}"
@@ -61,7 +61,16 @@ class _Table:
     def unit(self, column: int | None) -> str | None:
         heading = self.headings[column] if self.headings and column is not None else ""
         found = re.search(f"{UNITS}$", heading)
-        return unit_named(found[2]) if found else None
+        return unit_named(found["unit"]) if found else None
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """The size of a pixel in x, y and z and its unit, if a file gives them; and the tree's unit."""
+
+    pixel: Floats | None
+    pixel_unit: str | None
+    unit: str | None
 
 
 def parse(data: bytes) -> list[Assembly]:
@@ -176,10 +185,16 @@ def _tree(edges: _Table, nodes: _Table | None, scale: Floats | None, unit: str |
         line = np.array(edges.lines)[real][(length >= 0).argmin()]
         raise InputError("a length is missing or negative", "correct it", edges.file, int(line))
 
-    points = Points.of(len(names), unit=edges.unit(third) or unit)
+    of_length = edges.unit(third)
+    if length is not None and of_length == "px" and scale is not None:
+        if not np.ptp(scale):
+            length, of_length = length * scale[0], None
+        elif nodes is not None:  # lengths in oblong pixels cannot be converted, but positions can
+            length, of_length = None, None
+    points = Points.of(len(names), unit=of_length or unit)
     repairs: list[str] = []
     if nodes is not None:
-        placed, repairs = _placed(nodes, index, scale, points.unit, a, b, length)
+        placed, repairs = _placed(nodes, index, _Scale(scale, unit, points.unit), a, b, length)
         points = placed or points
     tops = [index[name] for name in marked if name in index]
     starts, root, how = _roots(names, a, b, tops, bool(edges.headings))
@@ -214,8 +229,7 @@ def _roots(
 def _placed(
     nodes: _Table,
     index: dict[str, int],
-    scale: Floats | None,
-    unit: str | None,
+    scale: _Scale,
     a: Ints,
     b: Ints,
     length: Floats | None,
@@ -225,11 +239,7 @@ def _placed(
     axes = [nodes.find(f"{axis}{UNITS}", place) for place, axis in enumerate("xyz", 1)]
     if key is None or axes[0] is None or axes[1] is None:
         raise InputError("it lacks a column of nodes, x or y", "head them id, x, y, z", nodes.file)
-    table = np.zeros((len(nodes.rows), 4))
-    for i, column in enumerate([*axes, nodes.find(f"(r|radius){UNITS}")]):
-        if column is not None:
-            table[:, i] = nodes.numbers(column, ("x", "y", "z", "radius")[i])
-    table *= 1 if scale is None else np.r_[scale, scale[0]]
+    table, unit = _in_one_unit(nodes, axes, scale)
     values, seen = np.full((len(index), 4), np.nan), set()
     for name, row, line in zip(nodes.names(key), table, nodes.lines, strict=True):
         if name in seen:
@@ -252,4 +262,27 @@ def _placed(
             return None, [f"ignored the positions, which {counted(missing, 'node')} lack"]
         if short > MISFITS_NOTED:
             notes.append(f"kept the stated lengths, although {misfit}")
-    return Points.of(xyz, values[:, 3], None, unit or nodes.unit(axes[0])), notes
+    return Points.of(xyz, values[:, 3], None, unit), notes
+
+
+def _in_one_unit(nodes: _Table, axes: list[int | None], scale: _Scale) -> tuple[Floats, str | None]:
+    """Return rows of x, y, z and radius, each column converted from the unit in its heading."""
+    radius = nodes.find(f"(r|radius){UNITS}")
+    columns = [*axes, nodes.find(f"diameter{UNITS}") if radius is None else radius]
+    table = np.zeros((len(nodes.rows), 4))
+    unit = scale.unit
+    for i, (name, column) in enumerate(zip(("x", "y", "z", "radius"), columns, strict=True)):
+        if column is None:
+            continue
+        values, own = nodes.numbers(column, name), nodes.unit(column) or nodes.unit(axes[0])
+        if scale.pixel is not None and own in (None, "px"):
+            values, own = values * scale.pixel[i % 3], scale.pixel_unit
+        unit = unit or own
+        factor = unit_factor(own, unit) if own else 1.0
+        if factor is None:
+            cause = f"its {name} is in {own}, which cannot be converted to {unit}"
+            raise InputError(cause, "give all lengths in one unit", nodes.file)
+        table[:, i] = values * factor
+    if radius is None:
+        table[:, 3] /= 2
+    return table, unit

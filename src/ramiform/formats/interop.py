@@ -18,6 +18,7 @@ from ramiform.tree.linking import branch_runs
 from ramiform.tree.tree import SOMA, Tree
 from ramiform.tree.units import unit_factor, unit_named
 
+POSITIONS = ("pos", "position", "xyz", "coords", "coordinates")
 NAVIS_UNITS = {"px": "pixel", "in": "inch"}
 
 
@@ -67,16 +68,26 @@ def from_networkx(graph: Any, root: Any = None) -> Tree:
 def graph_assembly(graph: Any, root: Any = None, *, guess: bool = False) -> Assembly:
     """Return a graph's tree and repairs. With ``guess``, a root that nothing marks is chosen."""
     index = {node: i for i, node in enumerate(graph)}
-    nodes = [_lowered(values) for _, values in graph.nodes(data=True)]
+    # This is where NetworkX's readers leave the defaults that a file declares.
+    of_node, of_edge = (graph.graph.get(f"{owner}_default", {}) for owner in ("node", "edge"))
+    nodes = [_lowered({**of_node, **values}) for _, values in graph.nodes(data=True)]
     edges = list(graph.edges(data=True))
     a, b = (np.array([index[edge[end]] for edge in edges], np.int64) for end in (0, 1))
     radius, kind = _values(nodes, "radius", "r"), _values(nodes, "type", "swctype")
+    if radius is None and (diameter := _values(nodes, "diameter")) is not None:
+        radius = diameter / 2
+    if kind is not None:
+        kind = np.nan_to_num(kind, posinf=np.inf, neginf=-np.inf)  # a missing type is undefined
+    unit = unit_named(str(graph.graph.get("unit", graph.graph.get("units", ""))))
     whole = kind is not None and (np.abs(kind) < 2**31).all()
     points = Points.of(
         len(nodes) if (xyz := _positions(nodes)) is None else xyz,
-        radius, kind if whole else None, unit_named(str(graph.graph.get("unit", ""))),
+        radius, kind if whole else None, unit,
     )  # fmt: skip
-    length = _values([_lowered(edge[2]) for edge in edges], "length", *["weight"] * (xyz is None))
+    stated = [_lowered({**of_edge, **edge[2]}) for edge in edges]
+    length = _values(stated, "length") if xyz is not None else _values(stated, "length", "weight")
+    if length is not None and xyz is not None:
+        length = np.where(np.isnan(length), points.distances(a, b), length)
     if (
         length is not None
         and xyz is not None
@@ -85,6 +96,7 @@ def graph_assembly(graph: Any, root: Any = None, *, guess: bool = False) -> Asse
         length = None
 
     root = graph.graph.get("root") if root is None else root
+    root = None if isinstance(root, bool) else root  # the default of a key for nodes and all else
     marked = [i for i, node in enumerate(nodes) if node.get("root") in (True, "true", "True")]
     if root is not None:
         if root not in index and str(root) not in index:
@@ -141,7 +153,18 @@ def _values(items: Sequence[Mapping[str, Any]], *names: str) -> Any:
 
 def _positions(nodes: Sequence[Mapping[str, Any]]) -> Any:
     axes = [axis for axis in (_values(nodes, name) for name in "xyz") if axis is not None]
-    return np.column_stack(axes) if len(axes) > 1 else _values(nodes, "pos", "position", "xyz")
+    if len(axes) > 1:
+        return np.column_stack(axes)
+    split = [{name: _words(node[name]) for name in POSITIONS if name in node} for node in nodes]
+    xyz = _values(split, *POSITIONS)
+    return xyz if xyz is not None and xyz.shape[1:] in ((2,), (3,)) else None
+
+
+def _words(position: Any) -> Any:
+    """A file can hold a position only as text, such as "(1, 2, 3)"."""
+    if isinstance(position, str):
+        return position.strip("([]) ").replace(",", " ").split()
+    return position
 
 
 def to_navis(tree: Tree) -> Any:

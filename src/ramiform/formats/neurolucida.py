@@ -7,7 +7,7 @@ import numpy as np
 
 from ramiform.content import as_text
 from ramiform.errors import InputError
-from ramiform.tree.assembly import Assembly, Points, assemble, soma_of
+from ramiform.tree.assembly import FAR_END, Assembly, Points, assemble, soma_of
 from ramiform.tree.linking import walked
 from ramiform.tree.tree import SOMA, Bools, Floats, Ints
 from ramiform.wording import counted
@@ -16,13 +16,18 @@ KINDS = {"cellbody": SOMA, "axon": 2, "dendrite": 3, "apical": 4}
 MAX_DEPTH = 100_000
 MAX_OUTLINES = 2_000
 SECTION_GAP = 5.0  # µm: outlines of one soma in different planes may lie this far apart
+LARGEST_SOMA = 100.0  # µm in radius
 STEM_REACH = 5.0  # a neurite that starts within this many soma radii grows from the soma
 NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
 TOKEN = re.compile(
-    rf"\(\s*+({NUMBER})[\s,]++({NUMBER})[\s,]++({NUMBER})(?:[\s,]++({NUMBER}))?+(?:\s++S\w++)?\s*+\)"
+    rf"\(\s*+({NUMBER})[\s,]++({NUMBER})[\s,]++({NUMBER})(?:[\s,]++({NUMBER}))?+(?:\s++[A-Z][-\w]*+)?\s*+\)"
     r"|;[^\n]*+|\"[^\"]*+\"|[()<>|]|[^\s()<>|;\",]++"
 )
-SOMA_NAME = re.compile(r"\"(cell ?body|soma)", re.IGNORECASE)
+# A contour is a soma by its (CellBody) keyword or by its name. A name that only contains the word,
+# such as "Soma layer", counts where nothing else does; "Somatosensory cortex" never.
+SOMA_NAME = re.compile(r"\"(cell[ _]?body|soma)[\W\d_]*\"", re.IGNORECASE)
+SOMA_WORD = re.compile(r"(?<![a-z])(cell[ _]?body|soma)(?![a-z])", re.IGNORECASE)
+PERHAPS_SOMA = -1
 
 
 @dataclass(slots=True)
@@ -74,7 +79,7 @@ def parse(data: bytes) -> list[Assembly]:
             top.last = top.fork
         elif top.fresh and not top.ignored:
             if len(stack) == 1 and token[0] == '"':
-                kind = SOMA if SOMA_NAME.match(token) else 0
+                kind = _kind_named(token)
             elif re.match(NUMBER, token):
                 raise refuse("a point does not have x, y, z and a diameter", match.start())
             else:
@@ -92,7 +97,10 @@ def parse(data: bytes) -> list[Assembly]:
     if not neurite.any():
         raise InputError("it holds no axon or dendrite", "check that it is a Neurolucida tracing")
     points = Points.of(table[:, :3], table[:, 3] / 2, kind_of, "um")
-    somas = _somas(table[kind_of == SOMA, :3], links[kind_of == SOMA] < 0)
+    outline = kind_of == SOMA
+    if not outline.any():
+        outline = _around_a_stem(table[:, :3], links, kind_of)
+    somas = _somas(table[outline], links[outline] < 0)
     if len(somas) < 2:
         return [_cell(points, links, neurite, somas[0] if somas else None)]
     # A neurite belongs to the soma that is nearest to its start.
@@ -102,21 +110,47 @@ def parse(data: bytes) -> list[Assembly]:
     return [_cell(points, links, owner == i, somas[i]) for i in np.unique(owner[neurite])]
 
 
-def _somas(xyz: Floats, first: Bools) -> list[tuple[Floats, float]]:
+def _kind_named(name: str) -> int:
+    if SOMA_NAME.fullmatch(name):
+        return SOMA
+    return PERHAPS_SOMA if SOMA_WORD.search(name) else 0
+
+
+def _around_a_stem(xyz: Floats, links: Ints, kind: Ints) -> Bools:
+    """Return the contours that may be somata by name, and at whose edge a neurite starts."""
+    contour, found = np.cumsum(links < 0), np.zeros(len(xyz), bool)
+    stems = xyz[(links < 0) & (kind > SOMA)]
+    for one in np.unique(contour[kind == PERHAPS_SOMA])[:MAX_OUTLINES]:
+        centre, size = soma_of(xyz[contour == one])
+        if (
+            size < LARGEST_SOMA
+            and np.linalg.norm(stems - centre, axis=1).min() <= STEM_REACH * size
+        ):
+            found |= contour == one
+    return found
+
+
+def _soma(rows: Floats) -> tuple[Floats, float]:
+    """Return the centre and radius of an outline, or of one point with a diameter."""
+    centre, size = soma_of(rows[:, :3])
+    return centre, size or float(rows[:, 3].max()) / 2
+
+
+def _somas(table: Floats, first: Bools) -> list[tuple[Floats, float]]:
     """Return the centre and radius of each soma. Outlines that lie close together are one."""
-    outlines = np.split(xyz, np.flatnonzero(first))[1:]
+    outlines = np.split(table, np.flatnonzero(first))[1:]
     if len(outlines) > MAX_OUTLINES:
         raise InputError(
             f"it has more soma outlines than the limit of {MAX_OUTLINES:,}", "split it"
         )
     if not outlines:
         return []
-    centre, size = map(np.array, zip(*map(soma_of, outlines), strict=True))
+    centre, size = map(np.array, zip(*map(_soma, outlines), strict=True))
     apart = np.linalg.norm(centre[:, None] - centre, axis=2)
     a, b = np.nonzero(apart <= np.maximum(size[:, None] + size, SECTION_GAP))
     group = walked(len(outlines), a, b, np.arange(len(outlines)))[3]
     of_point = group[np.cumsum(first) - 1]
-    return [soma_of(xyz[of_point == one]) for one in np.unique(group)]
+    return [_soma(table[of_point == one]) for one in np.unique(group)]
 
 
 def _cell(points: Points, parent: Ints, keep: Bools, soma: tuple[Floats, float] | None) -> Assembly:
@@ -132,6 +166,6 @@ def _cell(points: Points, parent: Ints, keep: Bools, soma: tuple[Floats, float] 
     parent[stems[away > max(STEM_REACH * size, 2 * away.min())]] = -1
     radius = None if points.radius is None else np.r_[size, points.radius]
     points = Points.of(np.vstack([centre, points.xyz]), radius, np.r_[SOMA, points.kind], "um")
-    made = assemble(points, np.r_[-1, parent], outward=True)
+    made = assemble(points, np.r_[-1, parent], outward=FAR_END)
     added = f"added a soma between the starts of its {counted(len(stems), 'neurite')}"
     return made if soma else made.noting(added)

@@ -10,7 +10,9 @@ from ramiform.tree.assembly import Assembly, Points
 from ramiform.tree.forest import offsets_of
 from ramiform.tree.paths import from_paths
 
-KINDS = {1: 2, 2: 3}  # NeuronJ's first types are Default, Axon and Dendrite
+KINDS = {"apical": 4, "axon": 2, "dendrit": 3, "basal": 3}  # by a word in the name of a type
+USUAL_TYPES = ("Default", "Axon", "Dendrite")
+TYPE_NAMES = re.compile(r"^// Type names.*\n((?:(?!//).*\n)*+)", re.MULTILINE)
 
 
 def parse(data: bytes) -> list[Assembly]:
@@ -20,19 +22,29 @@ def parse(data: bytes) -> list[Assembly]:
         raise InputError("it does not start as a NeuronJ data file does", "check its extension")
     if not text.endswith("// End of NeuronJ Data File"):
         raise InputError("its last line is missing, so it seems to be cut off", "copy it again")
-    paths, kinds = [], []
+    paths, kinds, kind_of_type = [], [], _kinds(text)
     for tracing in re.split(r"^// Tracing .*", text, flags=re.MULTILINE)[1:]:
         head, *segments = re.split(r"^//.*", tracing, flags=re.MULTILINE)
         values = " ".join(segments).split()
         if values:
             paths.append(np.array(values, float).reshape(-1, 2))
-            kinds.append(KINDS.get(int(head.split()[1]), 0))
+            kinds.append(kind_of_type.get(int(head.split()[1]), 0))
     if not paths:
         raise InputError("it holds no tracings", "trace something before saving")
     sizes = [len(path) for path in paths]
     points = Points.of(np.concatenate(paths), None, np.repeat(kinds, sizes), "px")
     offsets = offsets_of(sizes)
     return [from_paths(points, offsets, [-1] * len(paths), _root(paths, offsets))]
+
+
+def _kinds(text: str) -> dict[int, int]:
+    """Return the SWC type for each of the file's types, which users can rename."""
+    listed = TYPE_NAMES.search(text)
+    names = listed[1].splitlines()[::2] if listed else USUAL_TYPES  # each is followed by a colour
+    return {
+        number: next((kind for word, kind in KINDS.items() if word in name.lower()), 0)
+        for number, name in enumerate(names)
+    }
 
 
 def _root(paths: list[np.ndarray], offsets: np.ndarray) -> int:

@@ -87,4 +87,4 @@ def _tree(rows: pl.DataFrame) -> Assembly:
         raise InputError(f"tree {rows['tree'][0]} lacks some of its points", "keep whole trees")
     xyz = len(rows) if array("x") is None else rows.select("x", "y", "z").to_numpy()
     points = Points.of(xyz, array("radius"), array("type"), unit_named(rows["unit"][0]))
-    return assemble(points, parent, array("length"))
+    return assemble(points, parent, array("length"), root=0 if parent[0] < 0 else None)

@@ -1,4 +1,4 @@
-"""Stand-in positions, for formats that cannot do without."""
+"""Stand-in positions for formats that cannot do without, and the marks that our files carry."""
 
 from dataclasses import replace
 
@@ -6,11 +6,19 @@ import numpy as np
 
 from ramiform.tree.assembly import Assembly
 from ramiform.tree.sums import sum_below, sum_from_root
-from ramiform.tree.tree import Floats, Tree
+from ramiform.tree.tree import SOMA, Floats, Tree
 
 # Files carry these marks, so that the stand-ins are never read back as measurements.
 NO_POSITIONS = "Positions are schematic."
 NO_LENGTHS = "Lengths are unknown."
+# And this one, so that a tree that was rooted elsewhere is not rooted at its soma again.
+ROOT_AS_GIVEN = "root: as given"
+
+
+def root_marks(tree: Tree) -> list[str]:
+    if tree.kind is None or tree.kind[0] == SOMA or SOMA not in tree.kind:
+        return []
+    return [ROOT_AS_GIVEN]
 
 
 def schematic_marks(tree: Tree) -> list[str]:

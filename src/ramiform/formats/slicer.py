@@ -10,13 +10,14 @@ import numpy as np
 from ramiform.content import as_text
 from ramiform.errors import InputError
 from ramiform.tree.assembly import Assembly, Points
-from ramiform.tree.centrelines import from_network
+from ramiform.tree.centrelines import from_network, from_overlapping, lines_overlap
 from ramiform.tree.forest import offsets_of
 from ramiform.tree.tree import Floats
 from ramiform.tree.units import unit_factor, unit_named
 from ramiform.wording import counted
 
 OPEN_CURVES = ("Curve", "Line")
+WIDTHS = {"radius": 1.0, "diameter": 0.5}
 OTHER_TYPES = ("Fiducial", "Angle", "ClosedCurve", "Plane", "ROI")
 
 
@@ -68,11 +69,13 @@ def _curves(data: bytes) -> list[_Curve]:
 
 def _curve(markup: Mapping[str, Any]) -> _Curve:
     points = markup.get("controlPoints", [])
-    radii = [np.nan] * len(points)
+    unit = _unit(markup.get("coordinateUnits", "mm"))
+    radii = np.full(len(points), np.nan)
     for measure in markup.get("measurements", []):
-        values = measure.get("controlPointValues", [])
-        if measure.get("name", "").lower() == "radius" and len(values) == len(points):
-            radii = values
+        name, values = measure.get("name", "").lower(), measure.get("controlPointValues", [])
+        if name in WIDTHS and len(values) == len(points):
+            factor = unit_factor(_unit(measure.get("units", "")), unit) or 1
+            radii = np.array(values, float).reshape(len(points)) * WIDTHS[name] * factor
     rows = [
         (*point["position"], radius)
         for point, radius in zip(points, radii, strict=True)
@@ -81,8 +84,12 @@ def _curve(markup: Mapping[str, Any]) -> _Curve:
     table = np.array(rows, float).reshape(len(rows), 4)
     if markup.get("coordinateSystem", "LPS") == "RAS":
         table[:, :2] *= -1
-    unit = markup.get("coordinateUnits", "mm")  # a name, or a code, its scheme and its meaning
-    return _Curve(table, unit_named(unit if isinstance(unit, str) else unit[0]))
+    return _Curve(table, unit)
+
+
+def _unit(stated: str | list[str]) -> str | None:
+    """A unit is a name, or a code with its scheme and its meaning."""
+    return unit_named(stated if isinstance(stated, str) else stated[0])
 
 
 def _network(curves: list[_Curve]) -> Assembly:
@@ -92,4 +99,7 @@ def _network(curves: list[_Curve]) -> Assembly:
     table = np.vstack([curve.table * (unit_factor(curve.unit, unit) or 1) for curve in curves])
     offsets = offsets_of([len(curve.table) for curve in curves])
     lines = np.split(np.arange(len(table)), offsets[1:-1])
-    return from_network(Points.of(table[:, :3], table[:, 3], None, unit), lines)
+    points = Points.of(table[:, :3], table[:, 3], None, unit)
+    if lines_overlap(points, lines):
+        return from_overlapping(points, lines)
+    return from_network(points, lines)

@@ -14,10 +14,16 @@ import numpy as np
 from ramiform.content import as_text
 from ramiform.errors import InputError
 from ramiform.formats import swc_rows as rows
-from ramiform.formats.schematic import positions, schematic_marks, without_schematic
+from ramiform.formats.schematic import (
+    ROOT_AS_GIVEN,
+    positions,
+    root_marks,
+    schematic_marks,
+    without_schematic,
+)
+from ramiform.formats.swc_header import stated_offset, stated_unit, with_factors_noted
 from ramiform.tree.assembly import Assembly, Points, assemble
-from ramiform.tree.tree import Ints, Tree, frozen
-from ramiform.tree.units import unit_named
+from ramiform.tree.tree import Floats, Ints, Tree, frozen
 from ramiform.wording import counted
 
 COLUMNS = ("id", "type", "x", "y", "z", "radius", "parent")
@@ -30,17 +36,18 @@ HEADINGS = (
 )
 STANDARD_ROLES = tuple(range(len(COLUMNS)))
 SHORTEST_LINE = 10  # bytes; no line that holds a point is shorter
+LONGEST_LINE = 4096  # bytes that are looked at
+COMMA = ord(",")
 LARGE_FILE = 200_000  # bytes
 MAX_TITLE_LINES = 50
+TIP_GAP = 1.5  # only a mild preference for a piece's own root: automatic tracers go either way
 MAX_ORPHANS = 0.2  # past this share of missing parents, the columns must be wrong
 COMMENTS = re.compile(rb"(?:[ \t]*+(?:#[^\r\n]*+)?+[\r\n])*+")
 LINE = re.compile(rb"[^\r\n]*")
 COMMENT = re.compile(rb"#[^\r\n]*")
 PLAIN_ROW = re.compile(rb"[ \t]*+(?:[-+.\deE]++[ \t]++){6}[-+.\deE]++(?:\s|$)")
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*+([eE][-+]?\d+)?")
-UNIT = re.compile(
-    r"#[ \t]*+(?:units?[ \t]*+[:=]|all positions and radii in)[ \t]*+([a-z]+)", re.IGNORECASE
-)
+VALUE = re.compile(rb"(?<![^\s;,|])[-+.\d][^\s;,|]*")
 TYPOGRAPHY = str.maketrans(
     {"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "µ": "u", "μ": "u", "\ufeff": ""}
 )
@@ -118,33 +125,73 @@ def _trees(files: list[_File], dialect: _Dialect) -> Iterator[Assembly | InputEr
     for file, (top, end, fault, column, at), (plain, typed, wide, cable) in zip(
         files, outcome.tolist(), found.tolist(), strict=True
     ):
-        if fault:
-            yield _fault(file, file.start + at, fault, column)
-            continue
-        if top == end:
-            yield InputError("it holds no points", "export the tracing again")
-            continue
-        own, header = slice(int(plain) - 1 if plain else top, end), file.data[: file.start].decode()
-        stated = UNIT.search(header)
-        unit = unit_named(stated[1]) if stated else None
-        if UNKNOWN_RADII in header:
-            radius[own][radius[own] == 0] = np.nan
-        if plain:
-            extras = radius[own] if wide else None, kind[own] if typed else None
-            made = Assembly(Tree.trusted(parent[own], xyz[own], *extras, None, unit), cable=cable)
-        else:
-            try:
+        try:
+            if fault:
+                raise _fault(file, file.start + at, fault, column)
+            if top == end:
+                raise InputError("it holds no points", "export the tracing again")
+            if column >= SHORTEST_LINE:
+                _check_one_point(file, file.start + at, end - top)
+            own = slice(int(plain) - 1 if plain else top, end)
+            header = file.data[: file.start].decode()
+            unit, rescaled = _apply_header(header, xyz[own], radius[own])
+            if plain:
+                extras = radius[own] if wide else None, kind[own] if typed else None
+                tree = Tree.trusted(parent[own], xyz[own], *extras, None, unit)
+                made = Assembly(tree, cable=None if rescaled else cable)
+            else:
                 points = Points(end - top, xyz[own], radius[own], kind[own], unit).informative()
                 lines = whole[2, own] + (_line_at(file.data, file.start) - 1)
-                made = from_ids(whole[0, own], whole[1, own], points, lines)
-            except InputError as error:
-                yield error
-                continue
-        yield without_schematic(made, header)
+                rooted = ROOT_AS_GIVEN in header
+                made = from_ids(whole[0, own], whole[1, own], points, lines, rooted=rooted)
+            yield with_factors_noted(without_schematic(made, header), header)
+        except InputError as error:
+            yield error
 
 
-def from_ids(ids: Ints, parents: Ints, points: Points, lines: Ints | None = None) -> Assembly:
-    """Return the tree of rows that name their parents by id."""
+def _apply_header(header: str, xyz: Floats, radius: Floats) -> tuple[str | None, bool]:
+    """Change the numbers as the header asks. Return their unit, and whether lengths changed."""
+    if not header:
+        return None, False
+    if UNKNOWN_RADII in header:
+        radius[radius == 0] = np.nan
+    if (offset := stated_offset(header)) is not None:
+        xyz += offset
+    unit, factors = stated_unit(header)
+    if factors is not None:
+        xyz *= factors
+        radius *= factors[0]
+    return unit, factors is not None
+
+
+def _check_one_point(file: _File, at: int, n_points: int) -> None:
+    """Refuse a line whose further columns, which start at byte ``at``, are another point."""
+
+    def n_values(start: int) -> int:
+        line = LINE.match(file.data, start)[0].partition(b"#")[0]  # type: ignore[index]
+        if file.dialect.separator != COMMA:
+            line = line.replace(b",", b".")  # a decimal mark
+        return len(VALUE.findall(line[:LONGEST_LINE]))
+
+    further, width = n_values(at), len(file.dialect.roles)
+    if further < width - 1:  # where no blank is left either, two numbers run together
+        return
+    usual = width
+    if n_points > 1:
+        last = max(map(file.data.rstrip().rfind, (b"\n", b"\r"))) + 1
+        usual = min((n for n in map(n_values, (file.start, last)) if n >= width), default=width)
+    if width + further >= 2 * usual - 1:
+        raise InputError(
+            "the line seems to hold several points",
+            "give each point a line of its own",
+            line=_line_at(file.data, at),
+        )
+
+
+def from_ids(
+    ids: Ints, parents: Ints, points: Points, lines: Ints | None = None, *, rooted: bool = False
+) -> Assembly:
+    """Return the tree of rows that name their parents by id. ``rooted`` outranks the soma."""
     parent = _rows_of(ids, parents, lines)
     known = ids.take(parent, mode="clip") == parents
     absent = np.flatnonzero(~known)
@@ -157,7 +204,8 @@ def from_ids(ids: Ints, parents: Ints, points: Points, lines: Ints | None = None
             f"check that its columns are {', '.join(COLUMNS)}",
             line=None if lines is None else int(lines[orphans[0]]),
         )
-    made = assemble(points, parent, lines=lines)
+    root = int(parent.argmin()) if rooted else None
+    made = assemble(points, parent, root=root, lines=lines, outward=TIP_GAP)
     if not len(orphans):
         return made
     return made.noting(
@@ -196,7 +244,9 @@ def _sniffed(data: bytes, start: int) -> _File:
     roles, line = STANDARD_ROLES, ""
     for _ in range(MAX_TITLE_LINES):
         end = LINE.match(data, start).end()  # type: ignore[union-attr]
-        line = data[start : min(end, start + 4096)].decode(errors="replace").partition("#")[0]
+        line = (
+            data[start : min(end, start + LONGEST_LINE)].decode(errors="replace").partition("#")[0]
+        )
         words = [word for word in re.split(r"[\s;,|\"]+", line) if word]
         numbers = sum(bool(NUMBER.fullmatch(word)) for word in words)
         if start == len(data) or 2 * numbers > len(words):
@@ -211,7 +261,7 @@ def _sniffed(data: bytes, start: int) -> _File:
     if data.find(b'"', start) >= 0:
         delimiter = "\t" if separator == " " and "\t" in line else separator
         data, separator = data[:start] + _unquoted(data[start:], delimiter), ";"
-    mark = rows.DOT if separator == "," else ord(",")
+    mark = rows.DOT if separator == "," else COMMA
     return _File(data, start, _Dialect(roles, ord(separator), mark))
 
 
@@ -277,7 +327,7 @@ def swc_text(tree: Tree, comments: Iterable[str] = ()) -> str:
     header += [line for comment in comments for line in comment.splitlines()]
     if np.isnan(radius).any():
         header.append(UNKNOWN_RADII)
-    header += schematic_marks(tree)
+    header += [*schematic_marks(tree), *root_marks(tree)]
     columns = (
         range(1, n + 1),
         [0] * n if tree.kind is None else tree.kind.tolist(),

@@ -82,13 +82,15 @@ def read_rows(
 
     ``roles`` says what each column holds. Blanks separate columns, and so does ``separator``;
     ``mark`` is a decimal mark besides the dot. ``whole`` gets rows of ids, parents and lines, and
-    ``outcome`` each file's first point, end, fault, and the fault's column and byte.
+    ``outcome`` each file's first point, end, fault, and the fault's column and byte. Without a
+    fault, those two are the length and the first byte of the longest rest of a line.
     """
     n = 0
     for file in range(len(bounds) - 1):
         at, size = np.uint64(bounds[file]), np.uint64(bounds[file + 1])
         start, top = at, n
         line = column = fault = 0
+        longest, longest_at = np.uint64(0), at
         while at < size:
             line += 1
             column = 0
@@ -224,12 +226,17 @@ def read_rows(
                 if not fault:
                     fault, start = TOO_FEW, at
                 break
+            rest = at
             while byte != FEED and byte != RETURN:
                 at += ONE
                 byte = data[at]
+            if at - rest > longest and data[rest] != HASH:
+                longest, longest_at = at - rest, rest
             at += ONE
             if byte == RETURN and data[at] == FEED:
                 at += ONE
+        if not fault:
+            column, start = int(np.int64(longest)), longest_at
         outcome[file, 0], outcome[file, 1], outcome[file, 2] = top, n, fault
         outcome[file, 3], outcome[file, 4] = column, np.int64(start) - bounds[file]
 

@@ -4,6 +4,7 @@ import lzma
 import re
 import zlib
 from base64 import b64decode
+from collections.abc import Callable
 from typing import Any, Literal
 from xml.etree.ElementTree import Element
 
@@ -14,9 +15,23 @@ from ramiform.content import as_xml, inflation_limit, overinflated
 from ramiform.errors import InputError
 
 APPENDED = re.compile(rb"<AppendedData([^<>]*)>\s*_")
-DECOMPRESSORS: dict[str, Any] = {
-    "vtkZLibDataCompressor": zlib.decompressobj,
-    "vtkLZMADataCompressor": lzma.LZMADecompressor,
+LZ4_INFLATION = 256  # no block shrinks more
+
+
+def _lz4(packed: bytes, limit: int) -> bytes:
+    from imagecodecs import Lz4Error, lz4_decode
+
+    try:
+        return bytes(lz4_decode(packed, out=min(limit, LZ4_INFLATION * len(packed))))
+    except Lz4Error as error:
+        raise ValueError(str(error)) from None
+
+
+# Each takes a block, and the most bytes that it may return.
+DECOMPRESSORS: dict[str, Callable[[bytes, int], bytes]] = {
+    "vtkZLibDataCompressor": lambda block, limit: zlib.decompressobj().decompress(block, limit),
+    "vtkLZMADataCompressor": lambda block, limit: lzma.LZMADecompressor().decompress(block, limit),
+    "vtkLZ4DataCompressor": _lz4,
 }
 
 
@@ -49,6 +64,8 @@ class VtkFile:
         return np.frombuffer(self._bytes(stream, raw), dtype)
 
     def _dtype(self, name: str) -> np.dtype[Any]:
+        if name == "String":  # bytes, with a 0 after each text
+            return np.dtype(np.uint8)
         if not re.fullmatch(r"U?Int(8|16|32|64)|Float(32|64)", name):
             raise ValueError(f"an array has the type {name}")
         return np.dtype(name.lower()).newbyteorder(self._order)
@@ -77,8 +94,8 @@ class VtkFile:
         packed, blocks, start = take(width((3 + count) * word), sum(sizes)), [], 0
         for size in sizes:
             try:
-                unpacker = DECOMPRESSORS[self._compressor]()
-                blocks.append(unpacker.decompress(packed[start : start + size], self._room + 1))
+                unpack = DECOMPRESSORS[self._compressor]
+                blocks.append(unpack(packed[start : start + size], self._room + 1))
             except lzma.LZMAError as error:
                 raise ValueError(str(error)) from None
             self._spend(len(blocks[-1]))

@@ -9,85 +9,108 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ramiform.errors import InputError
-from ramiform.formats.schematic import positions, schematic_marks, without_schematic
+from ramiform.formats.schematic import ROOT_AS_GIVEN, positions, schematic_marks, without_schematic
 from ramiform.formats.vtk_xml import VtkFile
 from ramiform.tree.assembly import Assembly, Points
-from ramiform.tree.centrelines import from_network, from_overlapping
+from ramiform.tree.centrelines import from_network, from_overlapping, lines_overlap
+from ramiform.tree.forest import offsets_of
 from ramiform.tree.linking import branch_runs
-from ramiform.tree.tree import Ints, Tree
+from ramiform.tree.tree import Floats, Ints, Tree
 from ramiform.tree.units import unit_named
 
-VMTK_RADIUS = "maximuminscribedsphereradius"
+# Names of arrays in order of preference, and what each is multiplied by to give a radius.
+WIDTHS = {"maximuminscribedsphereradius": 1.0, "radius": 1.0, "radii": 1.0, "diameter": 0.5}
 UNIT = "unit: "  # starts the name of a field, since string arrays are not read everywhere
 
 
 def parse(data: bytes) -> list[Assembly]:
     """Return the one tree that the file's lines make."""
     file = VtkFile(data)
-    pieces = file.root.findall("PolyData/Piece")
-    if len(pieces) > 1:
-        raise InputError(f"it is split into {len(pieces)} pieces", "save it as one piece")
-    if not pieces or int(pieces[0].get("NumberOfPolys", 0)) > int(
-        pieces[0].get("NumberOfLines", 0)
-    ):
+    pieces = [_Piece(file, element) for element in file.root.iterfind("PolyData/Piece")]
+    faces = sum(piece.count("Polys") + piece.count("Strips") for piece in pieces)
+    if not pieces or faces > sum(piece.count("Lines") for piece in pieces):
         raise InputError("it holds a surface, not centrelines", "extract its centrelines first")
-    piece = pieces[0]
-
-    def array(group: str, name: str) -> NDArray[Any] | None:
-        found = (e for e in piece.iterfind(f"{group}/DataArray") if name in ("", _name(e)))
-        return next(map(file.array, found), None)
-
-    xyz, links, ends = (
-        array("Points", ""),
-        array("Lines", "connectivity"),
-        array("Lines", "offsets"),
-    )
-    if xyz is None or links is None or ends is None or not len(links):
+    pieces = [piece for piece in pieces if piece.lines]
+    if not pieces:
         raise InputError("it holds no lines", "extract the centrelines first")
-    fields = [element.get("Name", "") for element in file.root.iterfind("PolyData/FieldData/*")]
-    unit = next((unit_named(name[len(UNIT) :]) for name in fields if name.startswith(UNIT)), None)
-    inscribed = array("PointData", VMTK_RADIUS)
-    radius = array("PointData", "radius") if inscribed is None else inscribed
-    points = Points.of(xyz.reshape(-1, 3), radius, array("PointData", "swctype"), unit)
-    if links.min() < 0 or links.max() >= points.n or ends[-1] != len(links):
-        raise InputError("its lines name points that it does not have", "export it again")
-    lines: list[Ints] = [*np.split(links.astype(np.int64), ends[:-1].astype(np.int64))]
 
-    whole = array("CellData", "centerlineids")
-    merged = inscribed is None or points.radius is None
-    if whole is not None and not merged:
-        first = int(piece.get("NumberOfVerts", 0))
-        lines = _rejoined(lines, whole[first:], array("CellData", "tractids"), first)
-    lines = [line for line in lines if len(line)]
-    if merged or not _share_an_end(points, lines):
-        made = from_network(points, lines, array("PointData", "edgelength"))
+    def joined(arrays: list[Any]) -> Any:
+        return None if any(array is None for array in arrays) else np.concatenate(arrays)
+
+    def point_data(name: str) -> Any:
+        return joined([piece.array("PointData", name) for piece in pieces])
+
+    fields = {field.get("Name", ""): field for field in file.root.iterfind("PolyData/FieldData/*")}
+    unit = next((unit_named(name[len(UNIT) :]) for name in fields if name.startswith(UNIT)), None)
+    xyz = np.vstack([piece.xyz for piece in pieces])
+    if "SPACE" in fields:  # 3D Slicer's, which works in millimetres
+        unit = unit or "mm"
+        if file.array(fields["SPACE"]).tobytes().startswith(b"RAS"):
+            xyz[:, :2] *= -1
+    points = Points.of(xyz, joined([p.radii() for p in pieces]), point_data("swctype"), unit)
+    firsts = offsets_of([len(piece.xyz) for piece in pieces])
+    lines = [line + first for p, first in zip(pieces, firsts, strict=False) for line in p.lines]
+
+    drawn = [line for line in lines if len(line)]
+    ours = ROOT_AS_GIVEN in fields
+    if ours or not lines_overlap(points, drawn):
+        made = from_network(points, drawn, point_data("edgelength"), root=0 if ours else None)
     else:
-        made = from_overlapping(points, lines)
+        whole, tracts = (
+            joined([piece.line_data(name) for piece in pieces])
+            for name in ("centerlineids", "tractids")
+        )
+        lines = lines if whole is None else _rejoined(lines, whole, tracts)
+        made = from_overlapping(points, [line for line in lines if len(line)])
     return [without_schematic(made, " ".join(fields))]
 
 
-def _name(element: Element) -> str:
-    return element.get("Name", "").lower()
+class _Piece:
+    """One part of the data, with points that are numbered from 0."""
+
+    def __init__(self, file: VtkFile, element: Element) -> None:
+        self._file, self._element = file, element
+        xyz = self.array("Points", "")
+        links, ends = self.array("Lines", "connectivity"), self.array("Lines", "offsets")
+        self.xyz = np.empty((0, 3)) if xyz is None else xyz.reshape(-1, 3).astype(float)
+        self.lines: list[Ints] = []
+        if links is None or ends is None or not len(links):
+            return
+        if links.min() < 0 or links.max() >= len(self.xyz) or ends[-1] != len(links):
+            raise InputError("its lines name points that it does not have", "export it again")
+        self.lines = [*np.split(links.astype(np.int64), ends[:-1].astype(np.int64))]
+
+    def count(self, cells: str) -> int:
+        return int(self._element.get(f"NumberOf{cells}", 0))
+
+    def array(self, group: str, name: str) -> NDArray[Any] | None:
+        for element in self._element.iterfind(f"{group}/DataArray"):
+            if name in ("", element.get("Name", "").lower()):
+                return self._file.array(element)
+        return None
+
+    def line_data(self, name: str) -> NDArray[Any] | None:
+        """Return a value for each line. Those of vertices come first."""
+        values = self.array("CellData", name)
+        return None if values is None else values[self.count("Verts") :][: len(self.lines)]
+
+    def radii(self) -> Floats | None:
+        for name, factor in WIDTHS.items():
+            if (values := self.array("PointData", name)) is not None:
+                return values * factor
+        for name, factor in WIDTHS.items():
+            if (values := self.line_data(name)) is not None:
+                radii = np.full(len(self.xyz), np.nan)
+                for line, value in zip(self.lines, values * factor, strict=True):
+                    radii[line] = np.fmax(radii[line], value)  # a fork has its widest line's
+                return radii
+        return None
 
 
-def _rejoined(lines: list[Ints], whole: Ints, tracts: Ints | None, first: int) -> list[Ints]:
+def _rejoined(lines: list[Ints], whole: Ints, tracts: Ints | None) -> list[Ints]:
     """Undo vmtkbranchextractor's splitting of each centreline into tracts."""
-    order = sorted(
-        range(len(lines)), key=lambda i: (whole[i], i if tracts is None else tracts[first + i])
-    )
+    order = sorted(range(len(lines)), key=lambda i: (whole[i], i if tracts is None else tracts[i]))
     return [np.concatenate([lines[i] for i in own]) for _, own in groupby(order, whole.__getitem__)]
-
-
-def _share_an_end(points: Points, lines: list[Ints]) -> bool:
-    """Tell lines from a common inlet from the branches of a network, which start at its forks."""
-    assert points.xyz is not None and points.radius is not None
-    for end in (0, -1):
-        ends = np.array([line[end] for line in lines])
-        centre = np.median(points.xyz[ends], axis=0)
-        close = np.linalg.norm(points.xyz[ends] - centre, axis=1) <= points.radius[ends]
-        if 3 * np.count_nonzero(close) > 2 * len(lines):
-            return True
-    return False
 
 
 def vtp_text(tree: Tree) -> str:
@@ -103,7 +126,7 @@ def vtp_text(tree: Tree) -> str:
     root = Element("VTKFile", type="PolyData", version="0.1", byte_order="LittleEndian")
     data = SubElement(root, "PolyData")
     fields = SubElement(data, "FieldData")
-    for mark in [*([UNIT + tree.unit] if tree.unit else []), *schematic_marks(tree)]:
+    for mark in [*([UNIT + tree.unit] if tree.unit else []), *schematic_marks(tree), ROOT_AS_GIVEN]:
         _add(fields, mark, np.ones(1, np.int32)).set("NumberOfTuples", "1")
     piece = SubElement(
         data, "Piece", NumberOfPoints=str(tree.n_points), NumberOfLines=str(len(ends))

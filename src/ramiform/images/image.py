@@ -21,7 +21,7 @@ Layers = Literal["colour", "channel", "frame"]
 
 def known_unit(spelling: object) -> tuple[str | None, float]:
     """Return "um", "mm" or None, and the factor that converts lengths to it."""
-    text = str(spelling).replace("\\u00B5", "µ").replace("\\u00C5", "Å")  # as ImageJ escapes them
+    text = str(spelling).replace("\\u00C5", "Å")  # as ImageJ escapes it
     if text.strip().lower() in RARE_UNITS:
         return RARE_UNITS[text.strip().lower()]
     named = unit_named(text)

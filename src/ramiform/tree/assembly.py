@@ -17,6 +17,7 @@ from ramiform.wording import counted
 SHORT_GAP = 0.15  # any piece is joined across this share of the span
 LONG_GAP = 0.5  # up to this share, a piece is joined across a gap shorter than itself
 FAR_END = 5.0  # a gap at the end of a drawn path counts this many times one at its start
+AT_SOMA = 3.0  # a drawn piece that starts within this many soma radii is joined by its start
 SOMA_SPAN = 0.5  # "soma" points spread wider than this share use type 1 for something else
 MAX_PIECES = 20_000
 MAX_LOOSE_ENDS = 100_000
@@ -117,14 +118,15 @@ def assemble(
     *,
     root: int | None = None,
     lines: Ints | None = None,
-    outward: bool = False,
+    outward: float | None = None,
 ) -> Assembly:
     """Return the tree of points whose ``parent`` is another's index, or -1 for a piece's root.
 
     The main piece is the one with ``root``, else with the soma, else the longest. Other pieces are
     joined to it across short gaps, and far-off ones are left out. Siblings keep their order.
     ``length`` holds stated lengths of the edge to each parent, and ``lines`` each point's line.
-    With ``outward``, pieces were drawn away from the tree, so their roots are the likelier joints.
+    With ``outward``, pieces were drawn away from the tree, so their roots are the likelier joints:
+    a gap at a tip counts that many times.
     """
     if length is not None and not ((length >= 0) & (length <= MAX_COORDINATE)).all():
         raise InputError("a length is missing, negative or absurdly large", "correct it")
@@ -154,7 +156,8 @@ def assemble(
 
     gaps = None
     if len(roots) > 1 and points.xyz is not None:
-        ends, targets = _bridges(points, parent, order, roots, cable[roots], piece[root], outward)
+        handicap = _handicaps(points, parent, roots, root, soma, outward) if outward else None
+        ends, targets = _bridges(points, parent, order, roots, cable[roots], piece[root], handicap)
         above, below = np.r_[above, targets], np.r_[below, ends]
         gaps = points.distances(ends, targets)
         stated = None if stated is None else np.r_[stated, gaps]
@@ -238,8 +241,31 @@ def _main_root(points: Points, parent: Ints, piece: Ints, cable: Floats, soma: B
     return int(tops[np.lexsort(keys)[0]])
 
 
+def _handicaps(
+    points: Points, parent: Ints, roots: Ints, root: int, soma: Bools, usual: float
+) -> Floats:
+    """Return for each piece how many times a gap at a tip counts one at its start."""
+    handicaps = np.full(len(roots), usual)
+    if points.xyz is None or not soma[root]:
+        return handicaps
+    away = np.linalg.norm(points.xyz[roots] - points.xyz[root], axis=1)
+    reach = 0.0 if points.radius is None else AT_SOMA * float(np.nan_to_num(points.radius[root]))
+    on_soma = (parent >= 0) & soma[parent]
+    if soma[on_soma].all() and not soma[roots].all():
+        # Nothing grows from the soma, so the nearest starts must be its neurites.
+        reach = max(reach, 2 * away[~soma[roots]].min())
+    handicaps[away <= reach] = MAX_COORDINATE
+    return handicaps
+
+
 def _bridges(
-    points: Points, parent: Ints, order: Ints, roots: Ints, cable: Floats, main: int, outward: bool
+    points: Points,
+    parent: Ints,
+    order: Ints,
+    roots: Ints,
+    cable: Floats,
+    main: int,
+    tip_handicap: Floats | None,
 ) -> tuple[Ints, Ints]:
     """Return the loose end by which each piece is joined, and the point that it joins.
 
@@ -252,6 +278,8 @@ def _bridges(
     given = frozen(points.xyz), frozen(kind, np.int32), frozen(parent, np.int64)
     ends = marks[2, : linking.survey(*given, order, xyz, marks, pieces)].astype(np.int64)
     starts, main = pieces[:, 0].astype(np.int64), int(roots.searchsorted(main))
+    if tip_handicap is not None:  # a drawn piece may fork at its very start
+        ends = np.union1d(ends, starts)
     owner = starts.searchsorted(ends, "right") - 1
     ends, owner = ends[owner != main], owner[owner != main]
     if len(ends) > MAX_LOOSE_ENDS:
@@ -265,7 +293,9 @@ def _bridges(
     # The piece with the soma may be a mere stump, so the longest piece sets the scale too.
     size = 2 * np.sqrt(max(pieces[main, 4], pieces[rough == rough.max(), 4].max()))
     reach = np.clip(cable[owner], SHORT_GAP * size, LONG_GAP * size)
-    handicap = np.where(outward & (ends != starts[owner]), FAR_END**2, 1.0)
+    handicap = np.ones(len(ends))
+    if tip_handicap is not None:
+        handicap = np.where(ends == starts[owner], 1.0, tip_handicap[owner] ** 2)
 
     counts = -(-np.diff(starts, append=points.n) // linking.BLOCK)
     first_block = offsets_of(counts)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ramiform.tree.assembly import Assembly, Points, assemble
+from ramiform.tree.assembly import FAR_END, Assembly, Points, assemble
 from ramiform.tree.tree import Floats, Ints
 
 
@@ -44,4 +44,4 @@ def from_paths(
     parent = np.where(parent < 0, -1, place[stand_in[parent]])[keep]
     kept = points.take(np.flatnonzero(keep))
     root = None if root is None else int(place[stand_in[root]])
-    return assemble(kept, parent, root=root, outward=True)
+    return assemble(kept, parent, root=root, outward=FAR_END)

@@ -16,7 +16,7 @@ SPELLINGS = {
 
 def unit_named(text: str | None) -> str | None:
     """Return our name for the unit that a file states, or None if it is not a known one."""
-    word = (text or "").strip().lower()
+    word = (text or "").strip().lower().replace("\\u00b5", "µ")  # as ImageJ escapes it
     return next((unit for unit, forms in SPELLINGS.items() if re.fullmatch(forms, word)), None)
 
 
