@@ -8,6 +8,7 @@ import polars as pl
 
 from benchmarks.timing import best_times, need_data, show
 from ramiform.describe.measures.morphometry import branch_tables, measure_table
+from ramiform.evaluate.measure_tests import compare_measures
 from ramiform.report.groups import measures_section, median_section
 from ramiform.runner import Runner
 from ramiform.simulate.growth import grow_tree
@@ -44,7 +45,7 @@ def scaling() -> None:
         labels, subjects = ["abc"[i // 2 % 3] for i in range(n)], [str(i // 2) for i in range(n)]
 
         def sections(some: list[Tree] = trees[:n], by: tuple = (labels, subjects)) -> None:
-            measures_section(measure_table(some), *by)
+            measures_section(compare_measures(measure_table(some), *by))
             median_section(canonical_forms(some), *by)
 
         print(f"Both report sections for {n:,} trees: {best_times(sections, rounds=2)[0]:.2f} s")

@@ -30,6 +30,7 @@ from .errors import OutputError as OutputError
 from .errors import RamiformError as RamiformError
 from .errors import UsageError as UsageError
 from .evaluate.explain import explain as explain
+from .evaluate.groups import GroupComparison as GroupComparison
 from .evaluate.groups import compare_groups as compare_groups
 from .evaluate.study import Study as Study
 from .formats.interop import from_morphio as from_morphio

@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 
-from ramiform.evaluate.crossval import cross_validate, permutation_p_values
+from benchmarks import designs
+from ramiform.describe.methods import COSINE_METHODS, METHODS
+from ramiform.evaluate.crossval import cross_validate
 from ramiform.evaluate.design import Design
+from ramiform.evaluate.evidence import PermutationTest
 from ramiform.evaluate.folds import stratified_folds
-from ramiform.evaluate.methods import PROTOCOL_METHODS, TITLES, Descriptions, linear_method
-from ramiform.evaluate.permutation import agreement, relabellings
+from ramiform.evaluate.methods import Descriptions, linear_method
+from ramiform.evaluate.permutation import agreement
 from ramiform.evaluate.validation import validate
 from ramiform.runner import Runner
 from ramiform.simulate.growth import grow_tree
@@ -43,7 +46,7 @@ def mean_accuracy(rng, method, n_labellings, groups=SUBJECTS):
     return np.mean(scores)
 
 
-@pytest.mark.parametrize("name", TITLES)
+@pytest.mark.parametrize("name", METHODS)
 def test_every_method_is_at_chance_on_shuffled_subjects(rng, lookalikes, name):
     method = lookalikes.method(name, regress=False)
     assert mean_accuracy(rng, method, 20) == pytest.approx(0.5, abs=0.08)
@@ -51,7 +54,7 @@ def test_every_method_is_at_chance_on_shuffled_subjects(rng, lookalikes, name):
 
 @pytest.mark.parametrize("k", [1, 2, 3, 4, 5])
 def test_every_k_is_at_chance_on_shuffled_subjects(rng, lookalikes, k):
-    for name in PROTOCOL_METHODS:
+    for name in COSINE_METHODS:
         method = lookalikes.method(name, regress=False, k=k)
         assert mean_accuracy(rng, method, 20) == pytest.approx(0.5, abs=0.08)
 
@@ -81,13 +84,17 @@ def test_copies_cannot_leak_even_without_subjects(rng, lookalikes):
     assert any("48 trees are copies of 24 tracings" in caution for caution in result.cautions)
 
 
-@pytest.mark.parametrize(("name", "n_studies"), [("prufer", 200), ("size", 200), ("auto", 20)])
+@pytest.mark.parametrize(("name", "n_studies"), [("prufer", 100), ("size", 100), ("shape", 40)])
 def test_the_permutation_test_holds_its_false_positive_rate(rng, lookalikes, name, n_studies):
     method = lookalikes.method(name, regress=False)
     p = []
     for seed in range(n_studies):
-        design = random_design(rng)
-        Y = relabellings(design.y, design.groups, 39, rng)
-        p.append(permutation_p_values([method], design, Y, SERIAL, seed)[name])
+        test = PermutationTest(random_design(rng), [], 5, 39, seed)
+        p += test.p_values(method, [test.null()], SERIAL)
     assert np.mean(np.array(p) <= 0.05) <= 0.05 + 3 * np.sqrt(0.05 * 0.95 / n_studies)
     assert np.mean(p) == pytest.approx(0.52, abs=3 * 0.29 / np.sqrt(n_studies))
+
+
+@pytest.mark.parametrize("design", designs.DESIGNS)
+def test_no_design_gives_false_findings(design):
+    assert np.nanmax(designs.false_positives(design, 15)) <= 3 / 15

@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.plain_protocol import plain_protocol
 from ramiform.describe.paper.strings import encode_strings
-from ramiform.evaluate.methods import PROTOCOL_METHODS, Descriptions
+from ramiform.evaluate.methods import COSINE_METHODS, Descriptions
 from ramiform.evaluate.paper import draw_samples, run_protocol
 from ramiform.simulate.growth import grow_topology
 from ramiform.tree.tree import Tree
@@ -19,7 +19,7 @@ def described():
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("method", PROTOCOL_METHODS[:4])
+@pytest.mark.parametrize("method", COSINE_METHODS[:4])
 def test_results_equal_a_plain_scikit_learn_loop(rng, described, method, n_classes):
     y = GROUPS % 7 % n_classes
     samples = draw_samples(y, GROUPS, rng, 2)
@@ -45,7 +45,7 @@ def test_training_sets_are_balanced_and_hold_out_the_whole_subject(rng):
 @pytest.mark.parametrize("twins", [False, True], ids=["shuffled labels", "subject identity"])
 def test_every_method_and_k_is_at_chance_without_a_signal(rng, described, twins):
     rows = GROUPS if twins else ROWS  # twins: all trees of a subject are one tree
-    vectors = {name: described.vectors(name) for name in PROTOCOL_METHODS}
+    vectors = {name: described.vectors(name) for name in COSINE_METHODS}
     runs = []
     for _ in range(60):
         y = (rng.permutation(31) < 9)[GROUPS].astype(int)

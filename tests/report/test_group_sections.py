@@ -7,6 +7,7 @@ import pytest
 from benchmarks.matching import without_tips
 from ramiform.compare.matching import match_branches
 from ramiform.describe.measures.morphometry import measure_table
+from ramiform.evaluate.measure_tests import compare_measures
 from ramiform.report.compare import UNMATCHED, compare_page, draw_matching, summarise_matching
 from ramiform.report.groups import measures_section, median_section
 from ramiform.simulate.growth import grow_tree
@@ -26,7 +27,7 @@ def trees():
 def test_a_planted_difference_comes_first_against_the_control(trees):
     wide = [replace(tree, radius=tree.radius * 2) for tree in trees[:12]]
     labels, subjects = ["<b>$x$"] * 12 + ["Control"] * 12, [str(i // 2) for i in range(N)]
-    section = measures_section(measure_table(wide + trees[12:]), labels, subjects)
+    section = measures_section(compare_measures(measure_table(wide + trees[12:]), labels, subjects))
     first = section.tables["measure_tests"].row(0, named=True)
     assert "radius" in first["measure"] and first["p_holm"] < 0.05 and first["effect_low"] > 0
     assert (first["versus"], first["n_versus"], first["unit"]) == ("Control", 6, "mm")
@@ -48,14 +49,19 @@ def test_a_planted_difference_comes_first_against_the_control(trees):
 )
 def test_every_design_has_its_sections(trees, target, per_subject, says):
     subjects = [str(i // per_subject) for i in range(N)]
-    assert says in measures_section(measure_table(trees), target, subjects, name="age").html
+    assert (
+        says
+        in measures_section(
+            compare_measures(measure_table(trees), target, subjects), name="age"
+        ).html
+    )
     medians = median_section(canonical_forms(trees), target, subjects, name="age")
     assert "Line 3" in medians.html and (says in medians.html) != says.startswith("No")
 
 
 def test_lengths_in_different_units_are_not_compared(trees):
     mixed = [tree.scaled(1000, "um") for tree in trees[:12]] + trees[12:]
-    section = measures_section(measure_table(mixed), ["a"] * 12 + ["b"] * 12)
+    section = measures_section(compare_measures(measure_table(mixed), ["a"] * 12 + ["b"] * 12))
     assert "different units (mm, um)" in section.html
     assert "total_length" not in section.tables["measure_tests"]["measure"]
 

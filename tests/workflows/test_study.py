@@ -67,10 +67,10 @@ def test_a_study_finds_a_planted_difference_and_writes_it_all(run, sheet, tmp_pa
     result = run(
         "study", sheet, "-o", tmp_path, "--positive", "SPINY", "--covariate", "age", *QUICK
     )
-    assert result.status == 0 and result.out.startswith("Yes, the groups can be told apart.")
+    assert result.status == 0 and result.out.startswith("Yes, the groups can be told apart")
     assert "labels from column 'label'" in result.err
     found = json.loads((tmp_path / "results.json").read_text())
-    methods = ["auto", "shape", "topology", "prufer", "dfse", "rmatrix", "rmatrix-bayes", "size"]
+    methods = ["shape", "auto", "topology", "prufer", "dfse", "rmatrix", "rmatrix-bayes", "size"]
     assert list(found["methods"]) == [*methods, "covariate:age"]
     rows = read_rows(tmp_path / "predictions.csv")
     assert list(rows[0]) == ["file", "method", "repeat", "fold", "label", "predicted"]
@@ -207,7 +207,7 @@ def test_fewer_than_two_classes_get_a_remedy(labels, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--method", "magic"], "Choose from: auto"),
+        (["--method", "magic"], "Choose from: shape"),
         (["--positive", "x"], "Choose from: bushy, spiny"),
         (["--folds", "1"], "2 or more"),
         (["--folds", "site"], "no column 'site'"),

@@ -7,6 +7,8 @@ from typer import Option, Typer
 
 from ramiform.cli import console
 from ramiform.cli.options import (
+    Compartment,
+    CutRules,
     Jobs,
     Label,
     OutDir,
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from ramiform.evaluate.study import Study
 
 METHODS_HELP = (
-    "Repeat for several; the first gives the answer. One of auto, shape, topology, prufer, dfse, "
+    "Repeat for several; the first gives the answer. One of shape, auto, topology, prufer, dfse, "
     "rmatrix, rmatrix-bayes, prufer-position, dfse-position and size, which is always shown. "
     "[default: all but the two by position]"
 )
@@ -54,8 +56,24 @@ def study(
         str | None, Option(metavar="CLASS", help="Report sensitivity and specificity for it.")
     ] = None,
     covariate: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Add a baseline on this column alone.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="Adjust every test for this column. Repeatable."),
     ] = None,
+    factor: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN", help="A second factor, such as a stage: also test the interaction."
+        ),
+    ] = None,
+    design: Annotated[
+        str,
+        Option(
+            metavar="auto|nested|paired|longitudinal",
+            help="'nested' if an id in two groups means two subjects; the last two if one.",
+        ),
+    ] = "auto",
+    compartment: Compartment = None,
+    cut: CutRules = None,
     test: Annotated[
         str | None, Option(metavar="SOURCE", help="Also validate on this second cohort.")
     ] = None,
@@ -93,9 +111,14 @@ def study(
     scheduler: Scheduler = None,
 ) -> None:
     """Find out whether groups of trees can be told apart."""
+    from ramiform.tree.cuts import Cut
     from ramiform.workflows.study import study
 
-    choices: dict[str, Any] = {"protocol": protocol.lower(), "task": task.lower()}
+    choices: dict[str, Any] = {
+        "protocol": protocol.lower(),
+        "task": task.lower(),
+        "design": design.lower(),
+    }
     with console.running(jobs, scheduler) as runner:
         result = study(
             source,
@@ -105,6 +128,8 @@ def study(
             subject=subject,
             positive=positive,
             covariates=covariate or (),
+            factor=factor,
+            cut=Cut.parse(compartment, cut),
             test=test,
             folds=folds,
             repeats=repeats,
@@ -121,8 +146,9 @@ def study(
 
 
 def _show(result: "Study", out: Path) -> None:
+    from ramiform.report.cautions import warnings
     from ramiform.report.page import p_value
-    from ramiform.report.verdict import answer, warnings, with_interval
+    from ramiform.report.verdict import answer, with_interval
 
     console.say("\n".join(answer(result)) + "\n")
     if result.validation is not None:

@@ -1,71 +1,170 @@
-"""Find properties of the files, not of the anatomy, that follow the label."""
+"""Find what follows the label but is no anatomy: sites, scanners, units, how files were made."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ramiform.errors import InputError
+from ramiform.evaluate.covariates import MAX_LEVELS, Covariate
 from ramiform.evaluate.design import Design
-from ramiform.evaluate.folds import codes_of
-from ramiform.evaluate.permutation import p_value
+from ramiform.evaluate.permutation import Relabellings, p_value
+from ramiform.sheets.cells import column, heading_key
 from ramiform.tree.cohort import Case
 from ramiform.tree.tree import SOMA, Floats, Ints, Tree
 
-ALPHA = 0.02  # several properties are tried
+Kind = Literal["file", "scale", "column", "image"]
+
+# For each kind: the p, or else the strength, at which it is pointed out. Files have many
+# properties, and a strong link is worth a word even in a cohort too small to test.
+THRESHOLDS = {
+    "file": (0.02, 0.5),
+    "scale": (0.02, 0.5),
+    "column": (0.05, 0.3),
+    "image": (0.02, 0.5),
+}
+TECHNICAL = re.compile(
+    r"(site|cent(re|er)|hospital|clinic|institut(e|ion)|lab|laboratory|batch|plate|archive|scanner"
+    r"|device|machine|microscope|camera|vendor|manufacturer|protocol|objective|magnification"
+    r"|stain(ing)?|software|rater|observer|operator|tracer|annotator|reader|experimenter)"
+    r"s?(id|no|nr|name|number|code|model|type)?"
+)
+IMAGE_COLUMNS = {
+    "image_size": "image size",
+    "pixel_size": "pixel size",
+    "spacing": "pixel spacing",
+    "status": "tracing status",
+    "confidence": "tracing confidence",
+    "root_guessed": "guessed roots",
+}
 SPACING_STEP = np.log(1.4)  # from the cohort's median, so two halves differ twofold
-STRONG = 0.5  # a link this strong is worth a word even in a cohort too small to test
+USUAL = "usual"
+SCALE_GAP = np.log(3)  # between neighbours in size, which parts trees into sets of one scale
+ANOTHER_UNIT = np.log(100)  # no anatomy differs so much in the length of its branches
+PERHAPS_ANOTHER_UNIT = np.log(8)  # if no unit is stated and all else is in proportion
+
+
+@dataclass(frozen=True, eq=False)
+class Nuisance:
+    """Something about each tree that should have no bearing on its label."""
+
+    kind: Kind
+    covariate: Covariate
 
 
 @dataclass(frozen=True)
 class Confound:
-    """A property that follows the label.
+    """A nuisance that follows the label.
 
-    strength: the share of the property's variation that the label explains, from 0 to 1.
+    strength: the share of its variation that the label explains, from 0 to 1.
     counts: for each class (or band of a number), how many trees have each value.
+    explains: whether the study's finding is lost once it is taken into account.
     """
 
     property: str
     strength: float
     p_value: float
     counts: dict[str, dict[str, int]]
+    kind: Kind = "file"
+    explains: bool = False
 
 
-def file_properties(trees: Iterable[Tree], cases: Sequence[Case]) -> list[dict[str, str]]:
+def file_nuisances(trees: Iterable[Tree], cases: Sequence[Case]) -> list[Nuisance]:
     """Return how each tree was saved, as opposed to what it is."""
-    properties, coarseness = [], []
+    properties, densities = [], []
     for tree, case in zip(trees, cases, strict=True):
         properties.append(_properties(tree, case))
-        coarseness.append(_coarseness(tree))
+        densities.append(_densities(tree))
+    length, branches, radius, n_branches = np.array(densities).T
+    unstated = np.array([own["unit"] == "unknown" for own in properties])
+    scale, shift = _scales(length - branches, radius, n_branches, unstated)
     # Long branches give long edges or many of them. Only both at once is a matter of sampling.
-    excess = np.array(coarseness) - np.median(coarseness, axis=0)
+    coarseness = np.column_stack([np.nan_to_num(length - shift), branches])
+    excess = coarseness - np.median(coarseness, axis=0)
     coarse, fine = excess.min(axis=1) > SPACING_STEP, excess.max(axis=1) < -SPACING_STEP
-    spacing = np.select([coarse, fine], ["coarser", "finer"], "usual").tolist()
-    return [own | {"point spacing": word} for own, word in zip(properties, spacing, strict=True)]
+    columns = {name: [own[name] for own in properties] for name in properties[0]}
+    columns["point spacing"] = np.select([coarse, fine], ["coarser", "finer"], USUAL).tolist()
+    return [
+        Nuisance("scale", Covariate.of("scale", scale)),
+        *(Nuisance("file", Covariate.of(name, cells)) for name, cells in columns.items()),
+    ]
 
 
-def find_confounds(
-    properties: Sequence[dict[str, str]], design: Design, Y: NDArray[Any]
-) -> list[Confound]:
-    """Test each property against the relabellings ``Y``, of which the first is the truth."""
-    strata = design.strata
-    names = design.classes or tuple(f"{design.y[strata <= s].max():g} or less" for s in range(4))
-    if design.regress:
-        order = np.argsort(design.y)
-        Y = strata[order][np.searchsorted(design.y[order], Y)]
+def column_nuisances(cases: Sequence[Case], used: Iterable[str] = ()) -> list[Nuisance]:
+    """Return the columns, but those ``used``, that name a site or the like, or describe images."""
+    headings = {heading_key(name): name for case in cases for name in case.columns}
+    traced = "readas" in headings  # elsewhere, a "status" may be the patient's
     found = []
-    for name in properties[0]:
-        values = np.array([properties[row][name] for row in design.rows])
-        codes = codes_of(values.tolist())
-        if codes.max() == 0:
-            continue
-        strengths = np.array([_explained(codes, y) for y in Y])
-        if (p := p_value(strengths)) <= ALPHA or strengths[0] >= STRONG:
-            counts = {names[s]: dict(Counter(values[strata == s].tolist())) for s in set(strata)}
-            found.append(Confound(name, float(strengths[0]), p, counts))
-    return found
+    for name in used:
+        headings.pop(heading_key(name), None)
+    for key, title in IMAGE_COLUMNS.items():
+        heading = headings.get(heading_key(f"trace_{key}")) or headings.get(heading_key(key))
+        if heading is not None and (traced or key not in ("status", "confidence")):
+            cells = column(cases, heading)
+            try:
+                found.append(Nuisance("image", Covariate.of(title, cells)))
+            except InputError:  # such as "0.5,0.5,2"
+                found.append(Nuisance("image", Covariate.of(title, cells, categories=True)))
+    for heading in filter(is_technical, headings.values()):
+        cells = column(cases, heading)
+        if cells not in ([case.label for case in cases], [case.subject for case in cases]):
+            found.append(Nuisance("column", Covariate.of(heading, cells, categories=True)))
+    # A value of its own for most trees is a name or a measurement, and shared by none.
+    most = min(MAX_LEVELS, max(len(cases) // 2, 2))
+    return [nuisance for nuisance in found if len(nuisance.covariate.levels) <= most]
+
+
+def is_technical(heading: str) -> bool:
+    """Say whether a heading looks like that of a site, a batch, a scanner or an observer."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", heading)
+    return any(TECHNICAL.fullmatch(word.lower()) for word in words)
+
+
+def find_confound(nuisance: Nuisance, design: Design, null: Relabellings) -> Confound | None:
+    """Test a nuisance of the design's trees against the labels, the covariates aside."""
+    covariate = nuisance.covariate
+    if not covariate.varies:
+        return None
+    terms = covariate.curve(1)
+    terms = terms - null.weights @ terms / null.weights.sum()
+    left = null.without_covariates(terms)
+    total = (null.weights @ terms**2).sum()
+    strengths = np.concatenate(
+        [_explained(batch, left, null.weights) / total for batch in null.residuals()]
+    )
+    p, (level, strong) = p_value(strengths), THRESHOLDS[nuisance.kind]
+    by_chance = strengths[1:].mean() if null.least_p() <= level else 0
+    if p > level and strengths[0] - by_chance < strong:
+        return None
+    strength = float(min(strengths[0], 1))
+    return Confound(covariate.name, strength, p, _counts(covariate, design), nuisance.kind)
+
+
+def _explained(labels: Floats, terms: Floats, weights: Floats) -> Floats:
+    """Return the sum of squares of ``terms`` that each of (trees, labellings, k) explains."""
+    each = labels.transpose(1, 2, 0).astype(float)
+    weighted = each * weights
+    products = weighted @ terms
+    gram = weighted @ each.mT + 1e-6 * np.eye(each.shape[1])  # the classes' columns sum to 0
+    return (products * np.linalg.solve(gram, products)).sum(axis=(1, 2))
+
+
+def _counts(covariate: Covariate, design: Design) -> dict[str, dict[str, int]]:
+    if not covariate.levels:
+        middle = np.nanmedian(covariate.values)
+        above = covariate.values > middle
+        if not above.any():
+            above = covariate.values >= middle
+        levels = (f"up to {covariate.values[~above].max():.3g}", "higher")
+        covariate = replace(covariate, values=above.astype(int), levels=levels)
+    names, strata = np.array(covariate.levels)[covariate.values], design.strata
+    return {
+        design.stratum_names[s]: dict(Counter(names[strata == s].tolist()))
+        for s in np.unique(strata)
+    }
 
 
 def _properties(tree: Tree, case: Case) -> dict[str, str]:
@@ -85,19 +184,41 @@ def _properties(tree: Tree, case: Case) -> dict[str, str]:
     }
 
 
-def _coarseness(tree: Tree) -> tuple[float, float]:
-    """Return the logarithms of the length and of the number of branches for each point."""
+def _densities(tree: Tree) -> Floats:
+    """Return logarithms, NaN if unknown: length and branches for each point, radius, branches."""
     lengths = tree.edge_lengths()
     total = 0.0 if lengths is None else lengths.sum()
     branches = np.count_nonzero(tree.n_children() != 1)
-    return float(np.log(total / tree.n_points or 1)), float(np.log(branches / tree.n_points))
+    radii = np.empty(0) if tree.radius is None else tree.radius[1:][tree.radius[1:] > 0]
+    radius = radii.mean() if len(radii) and np.ptp(radii) else 0.0
+    values = np.array([total / tree.n_points, branches / tree.n_points, radius, branches])
+    return np.log(np.where(values > 0, values, np.nan))
 
 
-def _explained(codes: Ints, y: Ints) -> float:
-    """Return Goodman and Kruskal's tau: how far knowing ``y`` cuts the impurity of ``codes``."""
-    width = int(codes.max()) + 1
-    table = np.bincount(y.astype(int) * width + codes, minlength=(int(y.max()) + 1) * width)
-    joint = table.reshape(-1, width) / len(y)
-    blind = (joint.sum(axis=0) ** 2).sum()
-    informed = ((joint**2).sum(axis=1) / np.maximum(joint.sum(axis=1), 1e-300)).sum()
-    return float((informed - blind) / (1 - blind))
+def _scales(
+    length: Floats, radius: Floats, branches: Floats, unstated: Floats
+) -> tuple[list[str], Floats]:
+    """Name the trees that seem to be in another unit, and return the logarithm of their factor.
+
+    The arguments are logarithms of the mean branch length, the mean radius and the branch count.
+    """
+    names, shift = np.full(len(length), USUAL, object), np.zeros(len(length))
+    order = np.argsort(length)[: np.count_nonzero(~np.isnan(length))]
+    sets = np.split(order, np.flatnonzero(np.diff(length[order]) > SCALE_GAP) + 1)
+    usual = max(sets, key=len)
+
+    def excess(values: Floats, members: Ints) -> float:
+        return float(np.median(values[members]) - np.median(values[usual]))
+
+    for members in sets:
+        if members is usual:
+            continue
+        factor = excess(length, members)
+        thinner_or_thicker = abs(excess(radius, members) - factor) > np.log(2)  # False if unknown
+        in_proportion = abs(excess(branches, members)) < np.log(2) and not thinner_or_thicker
+        doubtful = in_proportion and (unstated[members].all() or unstated[usual].all())
+        if abs(factor) >= (PERHAPS_ANOTHER_UNIT if doubtful else ANOTHER_UNIT):
+            times = float(f"{np.exp(abs(factor)):.1g}")
+            names[members] = f"about {times:,.0f} times {'larger' if factor > 0 else 'smaller'}"
+            shift[members] = factor
+    return names.tolist(), shift

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,10 @@ from ramiform.tree.tree import Bools, Ints
 from ramiform.wording import listed
 
 MIN_SUBJECTS_TO_REGRESS = 5
+QUARTILES = (0.25, 0.5, 0.75)
+
+DesignChoice = Literal["auto", "nested", "paired", "longitudinal"]
+Structure = Literal["independent", "nested", "paired", "partly paired", "longitudinal"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +48,41 @@ class Design:
         return int(self.groups.max(initial=-1)) + 1
 
     @property
+    def labels(self) -> list[Any]:
+        """Return each tree's class by name, or its number."""
+        return self.y.tolist() if self.regress else [self.classes[code] for code in self.y]
+
+    @property
     def strata(self) -> Ints:
         """Return the classes or, for numbers, a few bands of about equally many trees."""
         if not self.regress:
             return self.y
-        return np.searchsorted(np.quantile(self.y, [0.25, 0.5, 0.75]), self.y)
+        return np.searchsorted(np.quantile(self.y, QUARTILES), self.y)
+
+    @property
+    def stratum_names(self) -> tuple[str, ...]:
+        if not self.regress:
+            return self.classes
+        bands = (self.y[self.strata == band] for band in range(len(QUARTILES) + 1))
+        return tuple(f"{y.min():g} to {y.max():g}" if len(y) else "" for y in bands)
+
+    @property
+    def structure(self) -> Structure:
+        """Return how the subjects relate to the labels."""
+        has_several = self._has_several(self.y)
+        if not has_several.any():
+            return "independent" if self.n_groups == len(self.y) else "nested"
+        if self.regress:
+            return "longitudinal"
+        return "paired" if has_several.all() else "partly paired"
+
+    def repeats(self, values: NDArray[Any]) -> bool:
+        """Say whether any subject's trees differ in these values, as they do over visits."""
+        return bool(self._has_several(np.nan_to_num(values)).any())
+
+    def _has_several(self, values: NDArray[Any]) -> Bools:
+        first = np.unique(self.groups, return_index=True)[1]
+        return np.bincount(self.groups, values != values[first][self.groups]) > 0
 
     def subjects_per_class(self) -> Ints:
         counts = (class_counts(self.y, self.groups) > 0).sum(axis=0)

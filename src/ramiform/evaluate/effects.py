@@ -12,15 +12,16 @@ from scipy.special import gammaln, ndtri, stdtr, stdtrit
 
 from ramiform.tree.tree import Floats, Ints
 
-Results = dict[str, NDArray[Any]]
+Statistics = dict[str, NDArray[Any]]
 
 MIN_SUBJECTS = 3  # in each of two groups
 MIN_CORRELATED = 5
 UPPER = 0.975
+POWER = 0.8  # with which a "detectable" effect is found
 ROUNDING = 1e-9
 
 
-def difference(a: Floats, b: Floats) -> Results:
+def difference(a: Floats, b: Floats) -> Statistics:
     """Compare two groups' means. Row s of both arrays is subject s, who may be in either or both.
 
     The variance of the difference allows for the subjects that the groups share. If they share
@@ -52,7 +53,8 @@ def difference(a: Floats, b: Floats) -> Results:
     log_splits = gammaln(only_a + only_b + 1) - gammaln(only_a + 1) - gammaln(only_b + 1)
     chance = 2 * np.exp(-log_splits - n_shared * np.log(2))
     p = np.where(flat, np.where(abs(gap) > tiny, np.minimum(chance, 1), 1), p)
-    margin[flat] = np.nan
+    detectable = ((stdtrit(df, UPPER) + stdtrit(df, POWER)) * errors).max(axis=0)
+    margin[flat] = detectable[flat] = np.nan
 
     scale = (1 - 3 / (4 * pooled_df - 1)) / np.where(pooled > tiny**2, np.sqrt(pooled), np.nan)
     g = gap * scale
@@ -67,11 +69,12 @@ def difference(a: Floats, b: Floats) -> Results:
         "difference": gap,
         "difference_low": gap - margin,
         "difference_high": gap + margin,
-        **_effect(g, g - g_margin, g + g_margin, p, np.minimum(n_a, n_b) >= MIN_SUBJECTS),
+        **_effect(g, g - g_margin, g + g_margin, detectable / np.sqrt(pooled)),
+        "p": np.where(np.minimum(n_a, n_b) >= MIN_SUBJECTS, p, np.nan),
     }
 
 
-def correlation(values: Floats, target: Floats) -> Results:
+def correlation(values: Floats, target: Floats) -> Statistics:
     """Return Spearman's correlation, with Bonett and Wright's interval. Rows are subjects."""
     paired = np.where(np.isnan(values), np.nan, target[:, None])
     n, _, x = _centred(_ranks(values))
@@ -81,11 +84,12 @@ def correlation(values: Floats, target: Floats) -> Results:
     p = 2 * stdtr(n - 3, -abs(rho) * np.sqrt((n - 3) / (1 - rho**2)))
     p = np.maximum(p, 2 * np.exp(-gammaln(n + 1)))  # the chance of a perfect order
     z, margin = _fisher(rho), ndtri(UPPER) * np.sqrt(np.maximum(1 + rho**2 / 2, 1.06) / (n - 3))
-    low, high = np.tanh(z - margin), np.tanh(z + margin)
-    return {"n_subjects": n, **_effect(rho, low, high, p, n >= MIN_CORRELATED)}
+    detectable = (ndtri(UPPER) + ndtri(POWER)) * np.sqrt(1.06 / (n - 3))
+    effect = _effect(rho, np.tanh(z - margin), np.tanh(z + margin), np.tanh(detectable))
+    return {"n_subjects": n, **effect, "p": np.where(n >= MIN_CORRELATED, p, np.nan)}
 
 
-def within_correlation(values: Floats, target: Floats, subject: Ints) -> Results:
+def within_correlation(values: Floats, target: Floats, subject: Ints) -> Statistics:
     """Correlate the deviations from each subject's own means. Rows come sorted by subject.
 
     The interval comes from leaving out one subject at a time, so slopes may differ. The p-value is
@@ -111,17 +115,13 @@ def within_correlation(values: Floats, target: Floats, subject: Ints) -> Results
     p = np.maximum(p, 2 * stdtr(n - 1, -abs(mean) / np.sqrt((off**2).sum(axis=0) / (n * (n - 1)))))
     p = np.where(abs(z[0]) > ROUNDING, p, 1 + 0 * z[0])
     margin = stdtrit(n - 1, UPPER) * error
-    bounds = np.tanh([z[0], z[0] - margin, z[0] + margin])
-    return {"n_subjects": n, **_effect(bounds[0], bounds[1], bounds[2], p, n >= MIN_CORRELATED)}
+    detectable = margin + stdtrit(n - 1, POWER) * error
+    effect = _effect(*np.tanh([z[0], z[0] - margin, z[0] + margin, detectable]))
+    return {"n_subjects": n, **effect, "p": np.where(n >= MIN_CORRELATED, p, np.nan)}
 
 
-def _effect(size: Floats, low: Floats, high: Floats, p: Floats, enough: NDArray[Any]) -> Results:
-    return {
-        "effect": size,
-        "effect_low": low,
-        "effect_high": high,
-        "p": np.where(enough, p, np.nan),
-    }
+def _effect(size: Floats, low: Floats, high: Floats, detectable: Floats) -> Statistics:
+    return {"effect": size, "effect_low": low, "effect_high": high, "detectable_effect": detectable}
 
 
 def _centred(values: Floats) -> tuple[Ints, Floats, Floats]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ramiform.classify.calibration import pool
 from ramiform.classify.learner import first_seen, subject_codes
+from ramiform.describe.methods import DEFAULT_METHOD
 from ramiform.describe.words.attributes import BRANCH
 from ramiform.describe.words.phrases import Phrase, Phrasebook
 from ramiform.describe.words.profiles import Trees, profile_list
@@ -21,7 +22,8 @@ from ramiform.describe.words.vocabulary import (
     usable,
 )
 from ramiform.errors import UsageError
-from ramiform.evaluate.permutation import p_value, relabellings
+from ramiform.evaluate.covariates import covariates_of
+from ramiform.evaluate.permutation import Relabellings, p_value
 from ramiform.tree.tree import Bools, Floats, Ints, Tree
 
 MOST_EXPLAINED = 1_500  # trees; a larger cohort is explained from a sample of each class
@@ -39,6 +41,7 @@ class Finding:
     shares: the mean share of a tree's branches that are of this kind, in each class (for a number,
         in its "low" and "high" halves). Each subject counts once.
     effect: Cohen's d between subjects, the class against the rest; for a number, Pearson's r.
+        Any covariates are taken out first.
     p_value: the share of relabellings in which any word did as well for any class.
     example: the index of a tree that is typical of the class in this respect.
     """
@@ -63,16 +66,39 @@ class Finding:
 def explain(
     X: Trees,
     y: ArrayLike,
-    groups: Iterable[Hashable] | None = None,
-    method: str = "auto",
+    subjects: Iterable[Hashable] | None = None,
+    method: str = DEFAULT_METHOD,
     *,
+    covariates: Any = None,
     count: int = 3,
-    random_state: int = 0,
+    seed: int = 0,
 ) -> list[Finding]:
-    """Return up to ``count`` words for each class, the best first. Floats in ``y`` are a number.
+    """Find the kinds of branch that are commoner in each class than in the others.
 
     The words are the best of thousands, so their effects are overstated; the p-values allow for
     that. They describe the trees, and are not the workings of a classifier.
+
+    Parameters
+    ----------
+    X
+        The trees, or their profiles.
+    y
+        Each tree's class. Floats are a number to correlate with.
+    subjects
+        Each tree's subject. A subject's trees of one label count as one.
+    method
+        What the words may see: "shape", "auto" or "topology".
+    covariates
+        A table or mapping of columns to adjust for. They are taken out before words are picked.
+    count
+        The most words for each class.
+    seed
+        The seed of the permutations.
+
+    Returns
+    -------
+    list of Finding
+        For each class in turn, the best first.
     """
     profiles, labels = profile_list(X), np.ravel(y)
     if len(labels) != len(profiles):
@@ -81,7 +107,8 @@ def explain(
     uses = usable(profiles, method)
     rows = np.array([i for i in fixed_order(profiles, uses) if not uses & ~profiles[i].has])
     rows = _sample(rows, np.zeros(len(rows), int) if numeric else first_seen(labels[rows].tolist()))
-    subjects = first_seen(subject_codes(groups, len(profiles))[rows].tolist())
+    subject = first_seen(subject_codes(subjects, len(profiles))[rows].tolist())
+    others = [covariate.take(rows) for covariate in covariates_of(covariates, len(profiles))]
     trees, labels = [profiles[i] for i in rows], labels[rows]
     if len(set(labels.tolist())) < 2:
         return []
@@ -90,20 +117,20 @@ def explain(
     book = Phrasebook.of([trees[i] for i in evenly(np.arange(len(trees)), MOST_TREES)], uses, unit)
     by_tree = book.words.shares(*rows_of(trees, 0, unit))
     # What is compared is a subject's trees of one label, as one.
-    cells = first_seen(zip(subjects.tolist(), labels.tolist(), strict=True))
+    cells = first_seen(zip(subject.tolist(), labels.tolist(), strict=True))
     first = np.unique(cells, return_index=True)[1]
     shares = pool(by_tree, cells)
-    target = labels[first] if numeric else first_seen(labels[first].tolist())
-    scores = np.sqrt(shares, dtype=np.float32)
-    scores -= scores.mean(axis=0)
+    y_codes = labels if numeric else first_seen(labels.tolist())
+    target = y_codes[first]
+    drawn = Relabellings.draw(y_codes, subject, PERMUTATIONS, np.random.default_rng(seed), others)
+    null = Relabellings(drawn.labels[:, first], np.ones(len(first)), pool(drawn.regressors, cells))
+    scores = null.without_covariates(np.sqrt(shares)).astype(np.float32)
     scores /= np.hypot(scores.std(axis=0), STEADYING)
 
-    rng = np.random.default_rng(random_state)
-    Y = relabellings(target, subjects[first], PERMUTATIONS, rng)
-    correlations = _correlations(Y[:1], scores)[0]
-    best = np.concatenate(
-        [_correlations(Y[i : i + 20], scores).max(axis=2, initial=0) for i in range(0, len(Y), 20)]
-    )
+    contrasts = _contrasts(null)
+    correlations = _correlations(contrasts[:1], scores)[0]
+    batches = np.array_split(contrasts, PERMUTATIONS // 20)
+    best = np.concatenate([_correlations(c, scores).max(axis=2, initial=0) for c in batches])
     # Small classes reach more by chance, so each class is judged by its own yardstick.
     middle, spread = best.mean(axis=0), best.std(axis=0) + 1e-6
     chance = ((best - middle) / spread).max(axis=1)[1:]
@@ -123,15 +150,14 @@ def explain(
         side = c if numeric else int(target[inside][0])
         r = correlations[side]
         merit = r / np.sqrt(1.001 - r**2) * book.clarity() * (means[name] >= RAREST)
-        for word in _distinct(merit, scores, _contrasts(Y[:1])[0, side], book, count):
+        for word in _distinct(merit, scores, contrasts[0, side], book, count):
             own = np.flatnonzero(inside[cells])
             typical = own[np.argsort(by_tree[own, word], stable=True)[len(own) // 2]]
-            values = shares[:, word]
             finding = Finding(
                 None if numeric else name,
                 book[word],
                 {key: float(mean[word]) for key, mean in means.items()},
-                float(np.corrcoef(values, target)[0, 1]) if numeric else _cohens_d(values, inside),
+                _effect(shares[:, word], target if numeric else inside, null),
                 p_value(np.r_[(r[word] - middle[side]) / spread[side], chance]),
                 int(rows[typical]),
             )
@@ -146,18 +172,16 @@ def _sample(rows: Ints, codes: Ints) -> Ints:
     return np.concatenate([evenly(rows[codes == c], each) for c in range(codes.max() + 1)])
 
 
-def _contrasts(Y: NDArray[Any]) -> Floats:
+def _contrasts(null: Relabellings) -> Floats:
     """Return (labellings, sides, cells) unit vectors: one for each class, or for high and low."""
-    numeric = Y.dtype.kind == "f"
-    sides = np.stack([Y, -Y], 1) if numeric else Y[:, None] == np.arange(Y.max() + 1)[:, None]
-    sides = sides - sides.mean(axis=2, keepdims=True)
-    return (sides / np.linalg.norm(sides, axis=2, keepdims=True).clip(1e-30)).astype(np.float32)
+    sides = np.concatenate(list(null.residuals()), axis=1).transpose(1, 2, 0)
+    return np.concatenate([sides, -sides], axis=1) if sides.shape[1] == 1 else sides
 
 
-def _correlations(Y: NDArray[Any], scores: Floats) -> Floats:
+def _correlations(contrasts: Floats, scores: Floats) -> Floats:
     """Return the (labellings, sides, words) correlations of standardised ``scores``."""
-    contrasts = _contrasts(Y) / np.float32(np.sqrt(len(scores)))
-    return (contrasts.reshape(-1, len(scores)) @ scores).reshape(*contrasts.shape[:2], -1)
+    flat = contrasts.reshape(-1, len(scores)) / np.float32(np.sqrt(len(scores)))
+    return (flat @ scores).reshape(*contrasts.shape[:2], -1)
 
 
 def _distinct(
@@ -174,7 +198,11 @@ def _distinct(
     return chosen
 
 
-def _cohens_d(values: Floats, inside: Bools) -> float:
-    a, b = values[inside], values[~inside]
-    variance = (len(a) * a.var() + len(b) * b.var()) / max(len(values) - 2, 1)
-    return float((a.mean() - b.mean()) / max(np.sqrt(variance), 1e-3))
+def _effect(values: Floats, target: NDArray[Any], null: Relabellings) -> float:
+    """Return Pearson's r with a number, or Cohen's d for a class, the covariates taken out."""
+    x, y = null.without_covariates(np.column_stack([target, values])).T
+    if target.dtype.kind == "f":
+        return float(x @ y / max(np.linalg.norm(x) * np.linalg.norm(y), 1e-12))
+    difference = x @ y / (x @ x)
+    variance = ((y - difference * x) ** 2).sum() / max(len(values) - 2, 1)
+    return float(difference / max(np.sqrt(variance), 1e-3))

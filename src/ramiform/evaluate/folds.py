@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from ramiform.tree.tree import Floats, Ints
@@ -47,6 +47,15 @@ def class_counts(y: Ints, groups: Ints) -> Floats:
     counts = np.zeros((groups.max() + 1, y.max() + 1))
     np.add.at(counts, (groups, y), 1)
     return counts
+
+
+def group_means(values: Floats, group: Ints, size: int | None = None) -> Floats:
+    """Average the rows of each group, skipping NaN; NaN where that leaves nothing."""
+    shape = (int(group.max(initial=-1)) + 1 if size is None else size, len(group))
+    member = csr_array((np.ones(len(group)), (group, np.arange(len(group)))), shape=shape)
+    known = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return (member @ np.where(known, values, 0)) / (member @ known)
 
 
 def stratified_folds(y: Ints, groups: Ints, n_folds: int, rng: np.random.Generator) -> Ints:

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from ramiform.classify.bayes import BayesClassifier, LineRegressor
 from ramiform.classify.neighbours import NeighbourClassifier, NeighbourRegressor
 from ramiform.classify.words import WordClassifier, WordRegressor
+from ramiform.describe.methods import COSINE_METHODS, METHODS, WORD_METHODS
 from ramiform.describe.paper.ramification import r_vector
 from ramiform.describe.paper.strings import encode_strings
 from ramiform.describe.paper.tfidf import Documents
@@ -23,20 +24,6 @@ from ramiform.tree.canonical import Forms, canonical_forms
 from ramiform.tree.ragged import Ragged
 from ramiform.tree.tree import Floats, Ints, Tree
 
-TITLES = {
-    "auto": "Branch words, from all that the files hold",
-    "shape": "Branch words, ignoring position and orientation",
-    "topology": "Branch words, from the branching pattern alone",
-    "prufer": "Prüfer string, tf-idf by term, nearest neighbours",
-    "prufer-position": "Prüfer string, tf-idf by position, nearest neighbours",
-    "dfse": "Depth-first string, tf-idf by term, nearest neighbours",
-    "dfse-position": "Depth-first string, tf-idf by position, nearest neighbours",
-    "rmatrix": "Ramification matrix, nearest neighbours",
-    "rmatrix-bayes": "Ramification matrix, Bayes rule on two elements",
-    "size": "Size alone: total length and number of tips",
-}
-WORD_METHODS = ("auto", "shape", "topology")
-PROTOCOL_METHODS = ("prufer", "prufer-position", "dfse", "dfse-position", "rmatrix")
 DEFAULT_METHODS = (*WORD_METHODS, "prufer", "dfse", "rmatrix", "rmatrix-bayes")
 COVARIATE = "covariate:"  # the start of the name of a covariate's baseline
 
@@ -85,7 +72,7 @@ class Descriptions:
         return vectors[:, : np.flatnonzero(vectors.any(axis=0)).max(initial=1) + 1]
 
     def vectors(self, name: str) -> Documents | Ragged:
-        """Return what one of ``PROTOCOL_METHODS`` compares by cosine."""
+        """Return what one of ``COSINE_METHODS`` compares by cosine."""
         if name == "rmatrix":
             return Ragged.of(self.r_vectors)
         strings = encode_strings(self.forms, "prufer" if name.startswith("prufer") else "dfse")
@@ -95,7 +82,7 @@ class Descriptions:
         if name in WORD_METHODS:
             words = WordRegressor if regress else WordClassifier
             return Method(name, self.profiles, words(method=name, random_state=seed))
-        if name in PROTOCOL_METHODS:
+        if name in COSINE_METHODS:
             neighbours = NeighbourRegressor if regress else NeighbourClassifier
             return Method(name, self.vectors(name), neighbours(k=k, random_state=seed))
         if name == "size":
@@ -113,14 +100,18 @@ def method_names(wanted: Sequence[str]) -> list[str]:
     """Check the names that the user gave, and add size, which every study shows."""
     names = [name.strip().lower().replace("ü", "u") for text in wanted for name in text.split(",")]
     for name in names:
-        if name not in TITLES:
-            raise UsageError(f"Unknown method {name!r}. Choose from: {', '.join(TITLES)}.")
+        if name not in METHODS:
+            raise UsageError(f"Unknown method {name!r}. Choose from: {', '.join(METHODS)}.")
     return list(dict.fromkeys([*names, "size"]))
 
 
 def title(name: str) -> str:
     """Return a method's description in plain words."""
-    return TITLES.get(name) or f"No tree at all: only {name.removeprefix(COVARIATE)}"
+    return (
+        METHODS[name].title
+        if name in METHODS
+        else f"No tree at all: only {name.removeprefix(COVARIATE)}"
+    )
 
 
 def is_baseline(name: str) -> bool:

@@ -36,6 +36,14 @@ class Validation:
     def pooled(self) -> bool:
         return int(self.units.max()) + 1 < len(self.units)
 
+    def rescored(self, predictions: Mapping[str, Predictions], seed: int) -> Mapping[str, Score]:
+        """Score other predictions of these trees in the same way."""
+        subjects = np.zeros(int(self.design.rows.max()) + 1, np.int64)
+        subjects[self.design.rows] = self.units
+        return validate(
+            self.design, self.folds, predictions, {}, subjects=subjects, positive=None, seed=seed
+        ).scores
+
     @property
     def chance(self) -> float:
         """Return what guessing scores on the main metric."""

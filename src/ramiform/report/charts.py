@@ -1,11 +1,13 @@
 """The charts of a study, as SVG."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
+from ramiform.evaluate.learning_curve import CurvePoint
 from ramiform.evaluate.methods import is_baseline
 from ramiform.evaluate.metrics import ROC_GRID
 from ramiform.evaluate.overview import Overview
@@ -40,6 +42,23 @@ def score_chart(validation: Validation) -> str:
         axes.set_xlim(max(axes.get_xlim()[0], -1) if regress else 0, 1)
         if not regress:
             axes.xaxis.set_major_formatter(PercentFormatter(1))
+        return to_svg(figure)
+
+
+def curve_chart(points: Sequence[CurvePoint], validation: Validation) -> str:
+    """The main metric against the number of training subjects."""
+    regress, sizes = validation.design.regress, [point.n_subjects for point in points]
+    value, low, high = np.array([astuple(point.score) for point in points]).T
+    with new_figure(4.6, 2.8) as figure:
+        axes = figure.subplots()
+        axes.errorbar(sizes, value, [value - low, high - value], marker="o", clip_on=regress)
+        axes.axhline(validation.chance, color=GREY, linestyle=":", linewidth=1)
+        axes.set(xlabel="Subjects in training", ylabel="R²" if regress else "Balanced accuracy")
+        axes.set(
+            xlim=(0, 1.05 * sizes[-1]), ylim=(np.clip(low.min(), -1, -0.05) if regress else 0, 1)
+        )
+        if not regress:
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
         return to_svg(figure)
 
 

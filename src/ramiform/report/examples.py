@@ -1,5 +1,6 @@
 """Drawings of the trees worth a look: typical, misclassified, outlying and duplicated."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ from ramiform.tree.tree import Ints
 PAINT = COLORS[1]
 UNPAINTED = "#7b8794"
 MOST_CARDS = 9
+MOST_LISTED = 1_000
 MOST_TYPICAL = 24
 MOST_POINTS = 200_000  # a larger drawing would only weigh the page down
 
@@ -34,6 +36,7 @@ class Part:
     heading: str
     text: str
     cards: list[Card]
+    others: Sequence[Card] = ()  # listed without a drawing
 
 
 def card(study: Study, row: int, caption: str, nodes: Ints | None = None) -> Card:
@@ -87,18 +90,22 @@ def _classes(study: Study, validation: Validation) -> list[Part]:
     own = rivals[np.arange(len(rivals)), design.y].copy()
     rivals[np.arange(len(rivals)), design.y] = -1
     wrong = np.flatnonzero((predictions.predicted != design.y).mean(axis=0) >= CONSISTENT)
-    cards = []
-    for i in wrong[np.argsort((own - rivals.max(axis=1))[wrong], kind="stable")][:MOST_CARDS]:
+    cards: list[Card] = []
+    others: list[Card] = []
+    for i in wrong[np.argsort((own - rivals.max(axis=1))[wrong], kind="stable")][:MOST_LISTED]:
         taken = int(rivals[i].argmax())
         caption = f"{design.classes[design.y[i]]}, taken for {design.classes[taken]}"
-        cards.append(card(study, design.rows[i], caption, nodes[taken]))
+        if len(cards) < MOST_CARDS:
+            cards.append(card(study, design.rows[i], caption, nodes[taken]))
+        else:
+            others.append(Card(study.cohort.cases[design.rows[i]].name, caption, ""))
     text = (
         f"“{method}” got {len(wrong)} of {len(design.y)} trees wrong in at least half of the "
         "repeats. Its surest mistakes come first: check their tracings and labels."
     )
     return [
         Part("Typical trees", "Those nearest in shape to the middle of their group.", typical),
-        Part("Misclassified trees", text, cards),
+        Part("Misclassified trees", text, cards, others),
     ]
 
 

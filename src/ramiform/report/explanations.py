@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from ramiform.describe.methods import WORD_METHODS
 from ramiform.evaluate.explain import Finding, explain
-from ramiform.evaluate.methods import WORD_METHODS
+from ramiform.evaluate.significance import ALPHA
 from ramiform.evaluate.study import Study
 from ramiform.evaluate.validation import Validation
 from ramiform.report.examples import MOST_POINTS, PAINT, UNPAINTED, Card
 from ramiform.report.figures import Section
 from ramiform.report.page import render
-from ramiform.report.verdict import ALPHA
 from ramiform.tree.drawing import draw_tree
 
 MOST_WORDS = 12  # in all, unless there are more groups than this
@@ -26,7 +26,8 @@ def explanations_section(study: Study, validation: Validation) -> Section:
         design.groups,
         method=method,
         count=int(np.clip(MOST_WORDS // max(len(design.classes), 1), 1, 3)),
-        random_state=study.settings.seed,
+        covariates=study.adjustment and study.adjustment.covariates,
+        seed=study.settings.seed,
     )
     rows = [_row(finding) for finding in findings]
     sure = [finding for finding in findings if finding.p_value <= ALPHA]
@@ -35,6 +36,7 @@ def explanations_section(study: Study, validation: Validation) -> Section:
         rows=rows,
         regress=design.regress,
         alpha=ALPHA,
+        adjusted=study.adjustment is not None,
         paint=PAINT,
         painted=[_card(study, design.rows[finding.example], finding) for finding in sure],
     )

@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from ramiform.compare.positions import Support
-from ramiform.describe.measures.catalogue import POWERS, Measure, find_measure
+from ramiform.evaluate.covariates import Covariate
 from ramiform.evaluate.groups import MIN_SUBJECTS, GroupComparison, compare_groups
+from ramiform.evaluate.measure_tests import MeasureTests
+from ramiform.evaluate.significance import ALPHA
 from ramiform.evaluate.target import class_order
 from ramiform.report.dots import dot_figure, shown_classes
 from ramiform.report.figures import FAINT, Section, color, embed
@@ -16,11 +18,11 @@ from ramiform.report.page import p_value, render
 from ramiform.tree.canonical import Forms, canonical_form
 from ramiform.tree.drawing import INK, draw_tree
 from ramiform.tree.tree import Bools, Floats, Tree
+from ramiform.wording import listed
 
 Target = Sequence[Any] | Floats
 Subjects = Sequence[str | None] | None
 
-LEVEL = 0.05
 N_PANELS = 6
 N_ROWS = 12
 N_LINES = 3
@@ -29,52 +31,64 @@ MAX_MEDIANS = 24
 
 
 def measures_section(
-    measures: pl.DataFrame, target: Target, subjects: Subjects = None, *, name: str = "label"
+    measures: MeasureTests,
+    *,
+    name: str = "label",
+    factor: str | None = None,
+    interaction: str | None = None,
 ) -> Section:
-    """Compare classes on the table from ``measure_table``, or correlate it with a numeric target.
+    """Show the tests of measures.
 
-    name: what the target is called.
+    name, factor: what the target and the second factor are called. interaction: their figure.
     """
-    stated = measures["unit"].drop_nulls().unique().sort().to_list()
-    unit, mixed = next(iter(stated), None), len(stated) > 1
-    compared = {
-        column: entry
-        for column in measures.columns
-        if (entry := find_measure(column)) and entry.compared
-        if not (mixed and (entry.unit in POWERS or column.startswith("sholl_at")))
-    }
-    comparison = compare_groups(measures.select(list(compared)), target, subjects)
+    comparison, unit = measures.comparison, next(iter(measures.units), None)
     tests = comparison.tests
-
-    def label(measure: Measure) -> str:
-        return f"{measure.title} ({symbol})" if (symbol := measure.symbol(unit)) else measure.title
-
-    labels = {column: label(measure) for column, measure in compared.items()}
+    labels = {column: measure.label(unit) for column, measure in measures.compared.items()}
     figures = _figure("measures", comparison, _distinct(comparison), labels, name)
-    found = tests.filter(pl.col("p_holm") < LEVEL)
+    factor_rows = []
+    if comparison.factor_tests.height:
+        best = comparison.factor_tests.unique(
+            ["term", "measure"], keep="first", maintain_order=True
+        )
+        factor_rows = best.group_by("term", maintain_order=True).head(N_ROWS // 2).to_dicts()
     html = render(
         "groups_measures.html",
         **_shared(comparison, name),
-        n_measures=tests["measure"].n_unique(),
-        n_found=found["measure"].n_unique(),
+        n_measures=measures.n_tested,
+        n_found=len(measures.found()),
         rows=tests.unique("measure", keep="first", maintain_order=True).head(N_ROWS).to_dicts(),
         labels=labels,
-        entries=compared,
+        entries=measures.compared,
         figure=figures and embed(figures["measures"], "Subject means of the clearest measures"),
-        mixed_units=stated if mixed else None,
-        n_inconsistent=(measures["positions"] == "inconsistent").sum(),
+        mixed_scales=measures.mixed_scales,
+        units=measures.units,
+        n_inconsistent=(measures.table["positions"] == "inconsistent").sum(),
+        factor=factor,
+        factor_rows=factor_rows,
+        n_factor=len(measures.found("factor")),
+        n_interaction=len(measures.found("interaction")),
+        interaction_figure=interaction and embed(interaction, "Means by label and second factor"),
     )
-    symbols = {column: measure.symbol(unit) for column, measure in compared.items()}
-    units = pl.Series("unit", [symbols[column] for column in tests["measure"]], pl.String)
-    tables: dict[str, Any] = {
-        "measure_tests": tests.clone().insert_column(1, units),
-        "measures_by_subject": comparison.means,
-    }
+
+    def with_units(table: pl.DataFrame) -> pl.DataFrame:
+        symbols = [measures.compared[column].symbol(unit) for column in table["measure"]]
+        return table.clone().insert_column(1, pl.Series("unit", symbols, pl.String))
+
+    tables = {"measure_tests": with_units(tests), "measures_by_subject": comparison.means}
+    if factor_rows:
+        tables["factor_tests"] = with_units(comparison.factor_tests)
+    if interaction:
+        figures["interaction"] = interaction
     return Section(html, figures, tables)
 
 
 def median_section(
-    forms: Forms, labels: Target | None = None, subjects: Subjects = None, *, name: str = "label"
+    forms: Forms,
+    labels: Target | None = None,
+    subjects: Subjects = None,
+    *,
+    name: str = "label",
+    covariates: Sequence[Covariate] = (),
 ) -> Section:
     """Show the median tree of each class, and the principal tree-lines with their scores.
 
@@ -104,7 +118,7 @@ def median_section(
     }
     values: dict[str, Any] = {"rows": [], "figure": None}
     if labels is not None and scores.width:
-        comparison = compare_groups(scores, labels, subjects)
+        comparison = compare_groups(scores, labels, subjects, covariates=covariates)
         titles = {column: f"Score on {column.replace('_', ' ')}" for column in scores.columns}
         tested = [column for column in scores.columns if column in comparison.tests["measure"]]
         figures |= _figure("tree_line_scores", comparison, tested, titles, name)
@@ -133,6 +147,7 @@ def _shared(comparison: GroupComparison, name: str) -> dict[str, Any]:
     return {
         "name": name,
         "design": comparison.design,
+        "adjusted_for": listed(comparison.adjusted_for),
         "numeric": numeric,
         "n_tests": comparison.tests.height,
         "n_subjects": comparison.means["subject"].n_unique(),
@@ -141,7 +156,7 @@ def _shared(comparison: GroupComparison, name: str) -> dict[str, Any]:
         "n_drawn": len(shown_classes(comparison)) if n_classes and comparison.tests.height else 0,
         "too_small": comparison.too_small,
         "min_subjects": MIN_SUBJECTS,
-        "level": LEVEL,
+        "level": ALPHA,
     }
 
 
@@ -163,7 +178,7 @@ def _figure(
     panels = []
     for letter, column in zip("abcdef", columns, strict=False):
         p = p_value(comparison.tests.filter(measure=column)["p_holm"][0])
-        note = f"adjusted p {'' if '<' in p else '= '}{p}"
+        note = f"corrected p {'' if '<' in p else '= '}{p}"
         panels.append((column, labels[column], f"({letter}) {note}"))
     return {stem: dot_figure(comparison, panels, name)} if panels else {}
 

@@ -13,7 +13,8 @@ from ramiform.evaluate.metrics import ROC_GRID, roc_curve
 from ramiform.evaluate.paper import KS, PaperScore
 from ramiform.evaluate.study import Study
 from ramiform.evaluate.validation import Validation
-from ramiform.report.verdict import answer, warnings
+from ramiform.report.cautions import warnings
+from ramiform.report.verdict import answer
 from ramiform.tree.tree import Floats
 
 Rows = list[dict[str, Any]]
@@ -32,6 +33,7 @@ def summary(study: Study) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "versions": versions(),
         "settings": asdict(study.settings),
+        "verdict": study.verdict,
         "answer": answer(study),
         "warnings": warnings(study),
         "notes": list(study.cohort.notes),
@@ -42,11 +44,20 @@ def summary(study: Study) -> dict[str, Any]:
     }
     if study.validation is not None:
         found |= _validation(study, study.validation)
+        found["least_p"] = study.least_p
+        found["detectable_effect"] = study.measures and study.measures.detectable_effect()
     else:
         names = np.array([study.cohort.cases[row].name for row in study.rows])
         found["silhouette"] = study.overview.silhouette
         found["outliers"] = names[study.overview.outliers].tolist()
         found["near_duplicates"] = [names[twins].tolist() for twins in study.overview.duplicates]
+    if study.adjustment is not None:
+        estimates = ("alone", "together", "gain", "partial_correlation")
+        found["adjustment"] = {
+            "covariates": study.adjustment.names,
+            "inseparable": list(study.adjustment.inseparable),
+            **{name: asdict(getattr(study.adjustment, name)) for name in estimates},
+        }
     if study.second is not None:
         found["test"] = _validation(study, study.second)
     if study.paper is not None:
@@ -210,6 +221,7 @@ def _validation(study: Study, validation: Validation) -> dict[str, Any]:
     scores = {name: asdict(score) for name, score in validation.scores.items()}
     return {
         "task": "regress" if design.regress else "classify",
+        "design": design.structure,
         "n_trees": len(design.y),
         "n_subjects": design.n_groups,
         "classes": list(design.classes),

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
-from ramiform.describe.measures.morphometry import measure_table
 from ramiform.evaluate.intervals import N_RESAMPLES
 from ramiform.evaluate.methods import title
 from ramiform.evaluate.study import Study
 from ramiform.evaluate.validation import Validation
 from ramiform.files import OutputFolder, Paths
 from ramiform.report import charts, results
+from ramiform.report.cautions import warnings
+from ramiform.report.design import covariates_section, power_section
 from ramiform.report.examples import MOST_CARDS, card, telling_nodes, trees_section
 from ramiform.report.explanations import explanations_section
 from ramiform.report.figures import Section, embed
@@ -23,7 +24,8 @@ from ramiform.report.inputs import inputs_section
 from ramiform.report.page import render
 from ramiform.report.study_folder import PREDICTIONS, REPORT, RESULTS
 from ramiform.report.tables import write_csv
-from ramiform.report.verdict import answer, as_gain, warnings
+from ramiform.report.trends import interaction_chart
+from ramiform.report.verdict import answer, as_gain
 from ramiform.runner import Runner
 from ramiform.wording import counted
 
@@ -43,6 +45,7 @@ def write_study(
         sections=sections,
         validation=study.validation,
         has_subjects=study.has_subjects,
+        adjustment=study.adjustment,
         versions=results.versions(),
         n_resamples=f"{N_RESAMPLES:,}",
     )
@@ -80,6 +83,7 @@ def _counts(study: Study) -> str:
 def _sections(study: Study, runner: Runner) -> Iterator[Section]:
     validation = study.validation
     if validation is not None:
+        yield covariates_section(study, validation)
         lead = "Each tree was predicted by models that were fitted without it"
         lead += " or any other tree of its subject." if study.has_subjects else "."
         yield _scores(study, validation, "How well each method does", lead, "")
@@ -89,11 +93,12 @@ def _sections(study: Study, runner: Runner) -> Iterator[Section]:
     if study.paper is not None:
         yield _paper(study)
     if validation is not None:
+        yield power_section(study, validation, runner)
         yield explanations_section(study, validation)
     yield _map(study)
     yield trees_section(study)
     if validation is not None:
-        yield from _groups(study, validation, runner)
+        yield from _groups(study, validation)
     yield inputs_section(study)
 
 
@@ -208,16 +213,18 @@ def _map(study: Study) -> Section:
     return Section(html, {"map": svg}, {"map": results.map_rows(study)})
 
 
-def _groups(study: Study, validation: Validation, runner: Runner) -> Iterator[Section]:
+def _groups(study: Study, validation: Validation) -> Iterator[Section]:
     """Yield the sections that describe how the groups differ."""
-    design = validation.design
-    target = design.y.tolist() if design.regress else [design.classes[c] for c in design.y]
-    subjects = design.groups.astype(str).tolist()
-    trees = study.cohort.subset(design.rows).trees
-    table = measure_table(trees, runner=runner.local())
-    section = measures_section(table, target, subjects)
-    named = table.select(
-        pl.Series("file", study.names(design)), pl.Series("label", target), pl.all()
+    design, measures = validation.design, study.measures
+    assert measures is not None
+    covariates = [] if study.adjustment is None else study.adjustment.covariates
+    interaction = None
+    if study.settings.factor is not None and not design.regress:
+        interaction = interaction_chart(measures, design, covariates[-1])
+    section = measures_section(measures, factor=study.settings.factor, interaction=interaction)
+    named = measures.table.select(
+        pl.Series("file", study.names(design)), pl.Series("label", design.labels), pl.all()
     )
     yield Section(section.html, section.figures, {**section.tables, "measures": named})
-    yield median_section(study.descriptions.forms.take(design.rows), target, subjects)
+    forms, subjects = study.descriptions.forms.take(design.rows), design.groups.astype(str).tolist()
+    yield median_section(forms, design.labels, subjects, covariates=covariates)

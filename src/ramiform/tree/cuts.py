@@ -167,7 +167,8 @@ def _long_branches(tree: Tree, least: float) -> Tree:
     if lengths is None:
         raise InputError("it has no lengths to cut by", "cut by generation")
     form = canonical_form(tree)
-    longest, continues = _longest_paths(form, np.bincount(point_branches(tree, form), lengths))
+    own = np.bincount(point_branches(tree, form), lengths).astype(float)
+    longest, continues = _longest_paths(form, own)
     if longest[0] < least:
         raise InputError(
             f"its longest path is shorter than {least:g}", "cut at a length in the tree's unit"

@@ -6,30 +6,38 @@ from pathlib import Path
 
 import numpy as np
 
+from ramiform.describe.measures.morphometry import measure_table
+from ramiform.describe.methods import COSINE_METHODS
 from ramiform.describe.size import log_sizes
 from ramiform.describe.words.embedding import Embedding
 from ramiform.errors import InputError, UsageError
-from ramiform.evaluate.confounds import file_properties, find_confounds
+from ramiform.evaluate.adjustment import adjust
+from ramiform.evaluate.confounds import Nuisance, column_nuisances, file_nuisances
 from ramiform.evaluate.copies import content_order, find_copies, shape_keys
-from ramiform.evaluate.crossval import cross_validate, permutation_p_values, predict_second
-from ramiform.evaluate.design import Design, design_study, design_test
-from ramiform.evaluate.folds import codes_of, join_groups
+from ramiform.evaluate.covariates import Covariate
+from ramiform.evaluate.crossval import cross_validate, predict_second
+from ramiform.evaluate.design import Design, DesignChoice, design_study, design_test
+from ramiform.evaluate.evidence import PermutationTest, gather_evidence
+from ramiform.evaluate.folds import join_groups
+from ramiform.evaluate.measure_tests import compare_measures
 from ramiform.evaluate.methods import (
-    PROTOCOL_METHODS,
+    COVARIATE,
     Descriptions,
     Method,
     method_names,
 )
 from ramiform.evaluate.overview import overview
 from ramiform.evaluate.paper import draw_samples, run_protocol
-from ramiform.evaluate.permutation import agreement, p_value, relabellings
-from ramiform.evaluate.study import PaperResults, Protocol, Settings, Study
+from ramiform.evaluate.permutation import Relabellings
+from ramiform.evaluate.significance import ALPHA, held_out_p_value
+from ramiform.evaluate.study import PaperResults, Protocol, Study, StudySettings
 from ramiform.evaluate.target import Task
 from ramiform.evaluate.validation import Validation, validate
+from ramiform.evaluate.verdict import conclude
 from ramiform.report.study_folder import MAIN_FILES, study_folder
 from ramiform.runner import Runner
-from ramiform.sheets.cells import name_key
 from ramiform.tree.cohort import Cohort
+from ramiform.tree.cuts import Cut
 from ramiform.tree.tree import Ints
 from ramiform.workflows import study_plan as plan
 from ramiform.workflows.outputs import input_files
@@ -45,6 +53,9 @@ def study(
     subject: str | None = None,
     positive: str | None = None,
     covariates: Sequence[str] = (),
+    factor: str | None = None,
+    design: DesignChoice = "auto",
+    cut: Cut | None = None,
     test: Source | None = None,
     folds: int | str | Sequence[str] = plan.DEFAULT_FOLDS,
     repeats: int | None = None,
@@ -59,38 +70,91 @@ def study(
     seed: int = 0,
     runner: Runner | None = None,
 ) -> Study:
-    """Cross-validate methods by subject, and write the report into ``out`` if it is given.
+    """Find out whether groups of trees can be told apart, or whether the trees predict a number.
 
-    The options are those of ``ramiform study``; docs/study.md explains them. Trees without labels
-    get a map, clusters, outliers and near-duplicates instead. ``name`` is the report's title.
+    Trees without labels get a map, clusters, outliers and near-duplicates instead.
+
+    Parameters
+    ----------
+    source
+        Tree files, images, a folder, an archive, a sheet, a library or a :class:`Cohort`.
+    out
+        The folder for the report and its tables. Without it, nothing is written.
+    methods
+        The methods to compare. The first gives the answer; by default it is "shape".
+    label, subject
+        The sheet's columns, or "none". By default they are found by their usual names.
+    positive
+        The class for which sensitivity and specificity are given.
+    covariates
+        Columns to adjust every test for, such as the site or the age.
+    factor
+        The column of a second factor, such as the stage or the visit. It is adjusted for, and it
+        and its interaction with the label are tested in each measure.
+    design
+        "nested" if one id in two groups means two subjects; "paired" or "longitudinal" if it means
+        one. With "auto", p holds under both readings.
+    cut
+        The part of each tree to study.
+    test
+        A second cohort, on which models of the whole first one are tested once.
+    folds
+        The number of random folds, or the columns that hold them.
+    repeats, permutations
+        How many random splits, and how many shuffles for p. By default 3 and 999; over 1,000
+        trees, 1 and 199.
+    k
+        The number of neighbours of the paper's methods. By default it is chosen in training.
+    protocol
+        "paper" adds the experiment of the 2009 paper.
+    task
+        Whether numeric labels are classes ("classify") or a number ("regress").
+    per_subject
+        Score one prediction for a subject's trees of one label.
+    keep_rare
+        Keep the classes that have only one subject.
+    name
+        The report's title.
+    overwrite
+        Replace files in ``out`` that no study wrote.
+    seed
+        The seed of every random choice.
+    runner
+        Where the work runs, and who hears of its progress.
+
+    Returns
+    -------
+    Study
+        Its ``verdict`` is "yes", "weak", "no" or "confounded".
     """
     if protocol not in ("default", "paper"):
         raise UsageError(f"Unknown protocol {protocol!r}. Choose default or paper.")
     runner = runner or Runner()
     names = method_names([methods] if isinstance(methods, str) else methods or ())
     left_out: list[str] = []
-    covariates = [covariates] if isinstance(covariates, str) else covariates
+    covariates = [covariates] if isinstance(covariates, str) else list(covariates)
+    columns = [*covariates, *filter(None, [factor])]
     folds = plan.parse_folds(folds)
     output = None if out is None else study_folder(out, overwrite=overwrite)
     if output is not None:
         output.check(MAIN_FILES, input_files(source))  # fail before the long work, not after it
 
-    cohort = _open(source, label, subject, runner)
+    cohort = _open(source, label, subject, cut, runner)
     n_first = len(cohort)
     repeats, permutations = plan.effort(n_first, repeats, permutations)
     if test is not None:
-        cohort = joined(cohort, _open(test, label, subject, runner))
+        cohort = joined(cohort, _open(test, label, subject, cut, runner))
     cases, described = cohort.cases, Descriptions(cohort.trees, runner)
     order = content_order(shape_keys(described.forms), described.sizes[:, 0], cases)
     rows = order[order < n_first]
     copies = find_copies(runner.track(cohort.trees, "Looking for copies"), described.forms, cases)
-    subjects = codes_of([case.subject and name_key(case.subject) for case in cases])
+    subjects = plan.subject_numbers(cases, design)
     groups = join_groups(subjects, copies)
 
-    design = None
+    used = None
     if any(cases[row].label is not None for row in rows):
-        design = design_study(cases, rows, groups, task=task, keep_rare=keep_rare)
-    elif positive or covariates or test is not None or protocol == "paper" or methods:
+        used = design_study(cases, rows, groups, task=task, keep_rare=keep_rare)
+    elif positive or columns or test is not None or protocol == "paper" or methods:
         raise UsageError(
             "These trees have no labels, so there is nothing to validate. Put each class in a "
             "folder of its own, give a sheet with a label column, or drop the options."
@@ -98,40 +162,48 @@ def study(
     profiles = described.profiles[rows]
     vectors = Embedding.fit(profiles, "shape", seed).transform(profiles)
     survey = overview(
-        vectors, log_sizes(described.sizes[rows]), copies[rows], clusters=design is None, seed=seed
+        vectors, log_sizes(described.sizes[rows]), copies[rows], clusters=used is None, seed=seed
     )
-    result = Study(Settings(name or source_name(source), seed), cohort, described, rows, survey)
+    settings = StudySettings(name or source_name(source), seed, cut=cut)
+    result = Study(settings, cohort, described, rows, survey)
 
-    if design is not None:
-        if protocol == "paper" and design.regress:
+    if used is not None:
+        if protocol == "paper" and used.regress:
             raise UsageError("The paper's protocol compares classes, and these labels are numbers.")
         if not methods:
-            names, left_out = plan.usual_methods(design, paper=protocol == "paper")
-        chosen = [described.method(each, regress=design.regress, k=k) for each in names]
-        chosen += plan.covariate_methods(cases, covariates, design)
+            names, left_out = plan.usual_methods(used, paper=protocol == "paper")
+        chosen = [described.method(each, regress=used.regress, k=k) for each in names]
+        others = plan.read_covariates(cases, columns, used)
+        chosen += plan.covariate_methods(others, used)
         settings = replace(
             result.settings,
             methods=tuple(method.name for method in chosen),
-            folds=min(folds, design.n_groups) if isinstance(folds, int) else folds,
+            folds=min(folds, used.n_groups) if isinstance(folds, int) else folds,
             repeats=repeats if isinstance(folds, int) else len(folds),
             permutations=permutations,
-            positive=None if positive is None else design.find_class(positive),
+            positive=None if positive is None else used.find_class(positive),
             k=k,
             protocol=protocol,
             per_subject=per_subject,
             test=None if test is None else source_name(test),
+            covariates=tuple(covariates),
+            factor=factor,
+            design=design,
         )
         second = None
         if test is not None:
-            second = design_test(cases, order[order >= n_first], groups, design)
+            second = design_test(cases, order[order >= n_first], groups, used)
         result = replace(result, settings=settings)
         pool = subjects if per_subject else None
-        result = _cross_validated(result, design, chosen, copies, pool, covariates, runner)
+        own = [covariate.take(used.rows) for covariate in others]
+        plan.check_design(design, used, plan.factor_among(own, factor))
+        result = _cross_validated(result, used, chosen, copies, pool, own, runner)
+        result = _measured(result, used, own, runner)
         result = replace(result, cautions=[*result.cautions, *left_out])
         if second is not None:
-            result = _tested(result, design, second, chosen, pool, runner)
+            result = _tested(result, used, second, chosen, pool, others, runner)
         if protocol == "paper":
-            result = replace(result, paper=_paper(result, design, runner))
+            result = replace(result, paper=_paper(result, used, runner))
 
     if output is not None:
         from ramiform.report.study import write_study
@@ -140,8 +212,10 @@ def study(
     return result
 
 
-def _open(source: Source, label: str | None, subject: str | None, runner: Runner) -> Cohort:
-    cohort = open_source(source, label=label, subject=subject, runner=runner)
+def _open(
+    source: Source, label: str | None, subject: str | None, cut: Cut | None, runner: Runner
+) -> Cohort:
+    cohort = open_source(source, label=label, subject=subject, cut=cut, runner=runner)
     if not len(cohort):
         first = f" The first refusal: {cohort.refused[0].error}" if cohort.refused else ""
         remedy = f"run `ramiform check` on it to see why.{first}".removesuffix(".")
@@ -155,33 +229,66 @@ def _cross_validated(
     methods: Sequence[Method],
     copies: Ints,
     pool: Ints | None,
-    covariates: Sequence[str],
+    covariates: Sequence[Covariate],
     runner: Runner,
 ) -> Study:
-    settings, cohort = result.settings, result.cohort
-    seed = settings.seed
-    folds, names = plan.make_folds(cohort.cases, design, settings.folds, settings.repeats, seed)
+    settings, cases = result.settings, result.cohort.cases
+    seed, main = settings.seed, methods[0]
+    folds, names = plan.make_folds(cases, design, settings.folds, settings.repeats, seed)
     predictions = cross_validate(methods, design, folds, runner, seed)
-    rng = np.random.default_rng([seed, 1])
-    Y = relabellings(design.y, design.groups, max(settings.permutations, 199), rng)
-    p_values = {}
-    if settings.permutations:
-        tried = Y[: settings.permutations + 1]
-        p_values = permutation_p_values(methods, design, tried, runner, seed)
+
+    tested_folds = settings.folds if isinstance(settings.folds, int) else folds[0]
+    test = PermutationTest(design, covariates, tested_folds, settings.permutations, seed)
+    evidence = gather_evidence(methods, test, _nuisances(result, design, covariates), runner)
+    validation = validate(
+        design,
+        names,
+        predictions,
+        evidence.p_values,
+        subjects=pool,
+        positive=settings.positive,
+        seed=seed,
+    )
+    adjustment = None
+    if covariates:
+        adjustment = adjust(main, methods[-1].name, covariates, validation, runner, seed)
+    pose_explains = False
+    if main.name == "auto" and settings.permutations:
+        shape = result.descriptions.method("shape", regress=design.regress)
+        pose_explains = test.p_values(shape, [test.null()], runner)[0] > ALPHA
     return replace(
         result,
-        validation=validate(
-            design,
-            names,
-            predictions,
-            p_values,
-            subjects=pool,
-            positive=settings.positive,
-            seed=seed,
+        validation=validation,
+        confounds=evidence.confounds,
+        cautions=plan.cautions(cases, design, copies, folds, [c.name for c in covariates]),
+        adjustment=adjustment,
+        least_p=evidence.least_p,
+        conclusion=conclude(
+            validation, main.name, adjustment, evidence.confounds, pose_explains=pose_explains
         ),
-        confounds=find_confounds(file_properties(cohort.trees, cohort.cases), design, Y),
-        cautions=plan.cautions(cohort.cases, design, copies, folds, covariates),
     )
+
+
+def _nuisances(result: Study, design: Design, covariates: Sequence[Covariate]) -> list[Nuisance]:
+    used = result.cohort.subset(design.rows)
+    named = [covariate.name for covariate in covariates]
+    return [*file_nuisances(used.trees, used.cases), *column_nuisances(used.cases, named)]
+
+
+def _measured(
+    result: Study, design: Design, covariates: Sequence[Covariate], runner: Runner
+) -> Study:
+    factor = plan.factor_among(covariates, result.settings.factor)
+    tests = compare_measures(
+        measure_table(result.cohort.subset(design.rows).trees, runner=runner.local()),
+        design.labels,
+        plan.subject_names(result.cohort.cases, design),
+        covariates=[covariate for covariate in covariates if covariate is not factor],
+        factor=factor,
+        mixed_scales=any(confound.kind == "scale" for confound in result.confounds),
+        pose=result.settings.methods[0] == "auto",
+    )
+    return replace(result, measures=tests)
 
 
 def _tested(
@@ -190,15 +297,19 @@ def _tested(
     second: Design,
     methods: Sequence[Method],
     pool: Ints | None,
+    covariates: Sequence[Covariate],
     runner: Runner,
 ) -> Study:
     settings = result.settings
     predictions = predict_second(methods, design, second.rows, runner, settings.seed)
-    # No model has seen these labels, so permuting them needs no refit.
     rng = np.random.default_rng([settings.seed, 2])
-    Y = relabellings(second.y, second.groups, settings.permutations, rng)
+    own = [covariate.take(second.rows) for covariate in covariates]
+    adjusted, plain = (
+        Relabellings.draw(second.y, second.groups, settings.permutations, rng, others)
+        for others in (own, [])
+    )
     p_values = {
-        name: p_value(agreement(Y, values.predicted))
+        name: held_out_p_value(values, plain if name.startswith(COVARIATE) else adjusted)
         for name, values in predictions.items()
         if settings.permutations
     }
@@ -220,7 +331,7 @@ def _paper(result: Study, design: Design, runner: Runner) -> PaperResults:
     if positive is None and len(design.classes) == 2:
         positive = design.classes[int(np.bincount(design.y).argmin())]  # as findings were rarer
     samples = draw_samples(design.y, design.groups, np.random.default_rng(result.settings.seed))
-    descriptions = {name: result.descriptions.vectors(name) for name in PROTOCOL_METHODS}
+    descriptions = {name: result.descriptions.vectors(name) for name in COSINE_METHODS}
     code = None if positive is None else design.classes.index(positive)
     scores = run_protocol(descriptions, design.rows, design.y, samples, code, runner)
     return PaperResults(scores, len(samples), len(samples[0].trees), positive)

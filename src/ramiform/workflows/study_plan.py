@@ -3,24 +3,26 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from typing import get_args
 
 import numpy as np
 
+from ramiform.describe.methods import COSINE_METHODS
 from ramiform.errors import InputError, UsageError
-from ramiform.evaluate.design import Design
+from ramiform.evaluate.confounds import is_technical
+from ramiform.evaluate.covariates import Covariate
+from ramiform.evaluate.design import Design, DesignChoice
 from ramiform.evaluate.folds import codes_of, splits, stratified_folds
 from ramiform.evaluate.methods import (
     COVARIATE,
     DEFAULT_METHODS,
-    PROTOCOL_METHODS,
     Method,
     linear_method,
     method_names,
 )
-from ramiform.evaluate.target import mostly_numbers
-from ramiform.sheets.cells import column, parse_numbers, unified
+from ramiform.sheets.cells import column, heading_key, name_key, unified
 from ramiform.tree.cohort import Case
-from ramiform.tree.tree import Floats, Ints
+from ramiform.tree.tree import Ints
 from ramiform.wording import counted, listed
 
 DEFAULT_FOLDS = 5
@@ -28,7 +30,6 @@ LARGE = 1_000  # beyond this many trees, the luck of one split hardly shows
 MOST_PAIRED = 25_000  # trees for which the methods that compare every pair are a default
 MAX_REPEATS = 100
 MAX_PERMUTATIONS = 100_000
-MAX_LEVELS = 50
 FEW_SUBJECTS = 5
 _listed = partial(listed, limit=15)
 
@@ -46,11 +47,11 @@ def parse_folds(folds: int | str | Sequence[str]) -> int | tuple[str, ...]:
 
 def usual_methods(design: Design, *, paper: bool) -> tuple[list[str], list[str]]:
     """Return the methods of a study that names none, and a note if some are too slow for it."""
-    usual = method_names(PROTOCOL_METHODS if paper else DEFAULT_METHODS)
+    usual = method_names(COSINE_METHODS if paper else DEFAULT_METHODS)
     names = [name for name in usual if not (design.regress and "bayes" in name)]
     if paper or len(design.rows) <= MOST_PAIRED:
         return names, []
-    slow = [name for name in names if name in PROTOCOL_METHODS]
+    slow = [name for name in names if name in COSINE_METHODS]
     note = (
         f"Left out the methods {listed(slow)}, which compare every pair of trees and are slow for "
         f"more than {MOST_PAIRED:,}. Name them with --method to have them all the same."
@@ -100,9 +101,64 @@ def make_folds(
     return codes, names
 
 
-def covariate_methods(cases: Sequence[Case], names: Sequence[str], design: Design) -> list[Method]:
-    """Return a baseline on each column alone and, if there are several, on all together."""
-    features = {name: _features(cases, name, design) for name in dict.fromkeys(names)}
+def subject_numbers(cases: Sequence[Case], design: DesignChoice) -> Ints:
+    """Number the subjects. In a nested design, one id in two groups is two subjects."""
+    if design not in get_args(DesignChoice):
+        raise UsageError(
+            f"Unknown design {design!r}. Choose {listed(get_args(DesignChoice), 'or')}."
+        )
+    ids = [case.subject and name_key(case.subject) for case in cases]
+    if design == "nested":
+        return codes_of([own and (own, case.label) for own, case in zip(ids, cases, strict=True)])
+    return codes_of(ids)
+
+
+def check_design(wanted: DesignChoice, design: Design, factor: Covariate | None) -> None:
+    """Refuse a design of repeated measures for subjects that were measured once."""
+    if wanted in ("paired", "longitudinal") and design.structure in ("independent", "nested"):
+        if factor is not None and design.repeats(factor.values):
+            return
+        raise UsageError(
+            f"The design is not {wanted}: no subject has trees of several labels, or of several "
+            "values of --factor. Check the --subject column, or leave out --design."
+        )
+
+
+def read_covariates(cases: Sequence[Case], names: Sequence[str], design: Design) -> list[Covariate]:
+    """Return the named columns for all cases."""
+    covariates = []
+    # A column that is named twice keeps its last place, so the second factor stays last.
+    for name in list({heading_key(name): name for name in names[::-1]}.values())[::-1]:
+        cells = column(cases, name)
+        covariate = Covariate.of(name, cells)
+        if is_technical(name) and not covariate.levels and not (covariate.values % 1 > 0).any():
+            # Site 12 is no more a site than site 6. Many such numbers may be an order in time.
+            codes = Covariate.of(name, cells, categories=True)
+            covariate = codes if 2 * len(codes.levels) <= design.n_groups else covariate
+        covariate.take(design.rows).check_size()
+        covariates.append(covariate)
+    return covariates
+
+
+def factor_among(covariates: Sequence[Covariate], name: str | None) -> Covariate | None:
+    """Return the covariate that is the second factor, if one was named."""
+    wanted = None if name is None else heading_key(name)
+    return next((each for each in covariates if heading_key(each.name) == wanted), None)
+
+
+def subject_names(cases: Sequence[Case], design: Design) -> list[str]:
+    """Return a name for each tree's subject: its id, with its label if the id is used again."""
+    firsts = [cases[row] for row in design.rows[np.unique(design.groups, return_index=True)[1]]]
+    names = [case.subject or case.name for case in firsts]
+    for mark in ([case.label for case in firsts], range(1, len(firsts) + 1)):
+        uses = Counter(names)
+        names = [n if uses[n] == 1 else f"{n} ({m})" for n, m in zip(names, mark, strict=True)]
+    return [names[group] for group in design.groups]
+
+
+def covariate_methods(covariates: Sequence[Covariate], design: Design) -> list[Method]:
+    """Return a baseline on each covariate alone and, if there are several, on all together."""
+    features = {covariate.name: covariate.columns() for covariate in covariates}
     if len(features) > 1:
         features["+".join(features)] = np.hstack(list(features.values()))
     return [
@@ -160,18 +216,3 @@ def set_aside_notes(cases: Sequence[Case], design: Design, where: str = "") -> l
         names = sorted({str(case.label) if by_class else case.name for case in aside})
         notes.append(f"Set aside {counted(n, 'tree')}{where}, as {reason}: {_listed(names)}.")
     return notes
-
-
-def _features(cases: Sequence[Case], name: str, design: Design) -> Floats:
-    """Return a column as numbers or, if it holds words, as an indicator of each word."""
-    cells = column(cases, name)
-    if mostly_numbers([cell for cell in cells if cell is not None]):
-        return parse_numbers(cells, name)[:, None]
-    levels = unified(cells)
-    seen = [level for level in dict.fromkeys(levels[row] for row in design.rows) if level]
-    if len(seen) > MAX_LEVELS:
-        raise UsageError(
-            f"The covariate {name!r} has {len(seen)} different words. "
-            f"Give a column of numbers, or one of at most {MAX_LEVELS} categories."
-        )
-    return np.array([[level == known for known in seen or [""]] for level in levels], float)

@@ -26,6 +26,20 @@ class Measure:
     definition: str
     compared: bool = True
 
+    @property
+    def needs_unit(self) -> bool:
+        """Whether its values mean something else in another unit."""
+        return self.unit in POWERS or self.name.startswith("sholl_at")
+
+    @property
+    def needs_pose(self) -> bool:
+        """Whether it changes when the tree is turned."""
+        return self.name in ("extent_x", "extent_y", "extent_z", "x", "y", "z")
+
+    def label(self, tree_unit: str | None) -> str:
+        """Return the title with the unit, for an axis."""
+        return f"{self.title} ({symbol})" if (symbol := self.symbol(tree_unit)) else self.title
+
     def symbol(self, tree_unit: str | None) -> str:
         """Return the unit as an axis would show it: empty for counts and ratios."""
         if self.unit in POWERS:

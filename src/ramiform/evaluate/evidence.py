@@ -1,0 +1,104 @@
+"""Test a study's methods, and check whether anything but anatomy could explain the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ramiform.describe.methods import LENGTH_METHODS
+from ramiform.evaluate.confounds import Confound, Nuisance, find_confound
+from ramiform.evaluate.covariates import Covariate
+from ramiform.evaluate.design import Design
+from ramiform.evaluate.methods import COVARIATE, Method
+from ramiform.evaluate.permutation import Relabellings
+from ramiform.evaluate.significance import ALPHA, blind_folds, permutation_p_values
+from ramiform.runner import Runner
+from ramiform.tree.tree import Ints
+
+CONFOUND_PERMUTATIONS = 199
+
+
+@dataclass(frozen=True, eq=False)
+class PermutationTest:
+    """How a study's labels are permuted, and on which folds.
+
+    covariates: of the design's trees.
+    folds: a number of random folds, or each tree's fold if the user gave them.
+    """
+
+    design: Design
+    covariates: Sequence[Covariate]
+    folds: int | Ints
+    permutations: int
+    seed: int
+
+    def null(self, covariates: Sequence[Covariate] | None = None) -> Relabellings:
+        """Return the relabellings that respect the study's covariates, or else these."""
+        return Relabellings.draw(
+            self.design.y,
+            self.design.groups,
+            self.permutations,
+            np.random.default_rng([self.seed, 1]),
+            self.covariates if covariates is None else covariates,
+            None if isinstance(self.folds, int) else self.folds,
+        )
+
+    def p_values(
+        self, method: Method, nulls: Sequence[Relabellings], runner: Runner
+    ) -> list[float]:
+        """Return the method's p under each of ``nulls``."""
+        if isinstance(self.folds, int):
+            folds = blind_folds(self.design, self.folds, self.seed)
+        else:
+            folds = self.folds[None]
+        return permutation_p_values(method, self.design, folds, nulls, runner, self.seed)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Each method's p; the nuisances that follow the label; the least p that the design allows."""
+
+    p_values: dict[str, float]
+    confounds: list[Confound]
+    least_p: float | None
+
+
+def gather_evidence(
+    methods: Sequence[Method], test: PermutationTest, nuisances: Sequence[Nuisance], runner: Runner
+) -> Evidence:
+    """Test every method, and the first once more with each confound among the covariates."""
+    # Folds play no part here: a site follows the label even if the folds are the sites.
+    screen = replace(test, folds=0, permutations=CONFOUND_PERMUTATIONS).null()
+    found = [(nuisance, find_confound(nuisance, test.design, screen)) for nuisance in nuisances]
+    following = [nuisance for nuisance, confound in found if confound is not None]
+    confounds = [confound for _, confound in found if confound is not None]
+    suspects = {
+        place: test.null([*test.covariates, nuisance.covariate])
+        for place, nuisance in enumerate(following)
+        if _could_mislead(nuisance, methods[0].name)
+    }
+    explains = {place: bool(null.inseparable().all()) for place, null in suspects.items()}
+
+    p_values, least_p = {}, None
+    if test.permutations:
+        null = test.null()
+        least_p = null.least_p()
+        for method in runner.track(methods, "Permuting labels"):
+            # Under its own adjustment, a covariate's baseline would have nothing left to test.
+            own = test.null([]) if method.name.startswith(COVARIATE) else null
+            further = suspects if method is methods[0] else {}
+            p_values[method.name], *adjusted = test.p_values(
+                method, [own, *further.values()], runner
+            )
+            for place, p in zip(further, adjusted, strict=True):
+                explains[place] |= p > ALPHA
+    confounds = [replace(c, explains=explains.get(i, False)) for i, c in enumerate(confounds)]
+    return Evidence(p_values, confounds, least_p)
+
+
+def _could_mislead(nuisance: Nuisance, method: str) -> bool:
+    """Say whether a finding of the method must survive an adjustment for the nuisance."""
+    if nuisance.kind == "scale" or nuisance.covariate.name == "unit":
+        return method in LENGTH_METHODS
+    # A tracer's confidence, or the size of a cropped image, may well be a result of the anatomy.
+    return bool(nuisance.covariate.levels) or nuisance.covariate.name.startswith("pixel")
