@@ -143,3 +143,23 @@ def test_trees_and_matches_plot_onto_an_axis(cohort):
         ax = rf.compare_trees(cohort[0], other).plot(Figure().subplots())
         left, right = (np.concatenate(lines.get_segments())[:, 0] for lines in ax.collections)
         assert left.max() < right.min()
+
+
+def test_near_misses_work_or_state_the_remedy(cohort):
+    tree, strings = cohort[0], [rf.prufer(tree) for tree in cohort]
+    assert (
+        rf.canonical_form(rf.canonical_form(tree)).n_nodes == rf.encode_strings(tree).sizes[0] + 1
+    )
+    assert rf.cosine_similarity(strings[0], strings[0]).round(9).tolist() == [[1]]
+    assert len(rf.StringVectors().fit_transform(iter(cohort))) == 12
+    assert len(rf.NeighbourClassifier().fit(strings, cohort.labels).predict(strings)) == 12
+    assert rf.cohort_of(tree, pd.array([pd.NA], "string")).labels == [None]
+    assert rf.check_inputs(list(cohort)).total["read"] == 12
+    assert len(rf.open_source(cohort.to_table().lazy())) == 12
+    assert rf.compare_trees(cohort[:1], tree, cost="topology").matching.similarity == 1
+    for function in (rf.prufer, rf.draw_tree, lambda path: rf.edit_distance(path, tree)):
+        with pytest.raises(rf.UsageError, match="read_tree"):
+            function("a.swc")
+    for estimator in (rf.WordClassifier(), rf.BayesClassifier(), rf.NeighbourClassifier()):
+        with pytest.raises(rf.UsageError, match="no label for 1 tree"):
+            estimator.fit(cohort, [None, *cohort.labels[1:]])

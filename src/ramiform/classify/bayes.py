@@ -13,7 +13,13 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ramiform.describe.estimators import RandomState, fitted_to_trees, holds_trees, seed_of
+from ramiform.describe.estimators import (
+    RandomState,
+    check_labels,
+    fitted_to_trees,
+    holds_trees,
+    seed_of,
+)
 from ramiform.describe.paper.vectors import RMatrixVectors
 from ramiform.tree.tree import Floats, Ints
 
@@ -65,6 +71,7 @@ class BayesClassifier(ClassifierMixin, _Linear):
     def fit(self, X: Any, y: ArrayLike, groups: object = None) -> Self:
         """Learn each class's mean, and the covariance. Nothing is tuned, so ``groups`` is idle."""
         self.seed_ = seed_of(self.random_state)
+        check_labels(y)
         self.description_ = RMatrixVectors() if holds_trees(X) else None
         X, y = validate_data(self, self._numbers(X), y, ensure_all_finite="allow-nan")
         check_classification_targets(y)

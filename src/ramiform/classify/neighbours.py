@@ -11,7 +11,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from ramiform.describe.cosine import nearest
-from ramiform.describe.estimators import RandomState, fitted_to_trees, holds_trees, seed_of
+from ramiform.describe.estimators import (
+    RandomState,
+    check_labels,
+    fitted_to_trees,
+    holds_trees,
+    seed_of,
+)
 from ramiform.describe.methods import COSINE_METHODS, WORD_METHODS
 from ramiform.describe.paper.vectors import RMatrixVectors, StringVectors
 from ramiform.describe.words.transformer import BranchWords
@@ -47,11 +53,12 @@ class _Neighbours(BaseEstimator):
 
     def _learn(self, X: Any, y: Any) -> tuple[Ragged, NDArray[Any]]:
         """Return the training vectors and targets, having fitted a description to any trees."""
+        check_labels(y)
         self.seed_ = seed_of(self.random_state)
         self.description_ = _description(self.method, self.seed_) if holds_trees(X) else None
         if self.description_ is not None:
             X = self.description_.fit_transform(X)
-        elif not isinstance(X, Ragged):
+        elif not _is_ragged(X):
             X, y = validate_data(self, X, y)
         check_consistent_length(range(len(X)), y)
         return _ragged(X), np.ravel(y)
@@ -84,7 +91,7 @@ class _Neighbours(BaseEstimator):
         fitted_to_trees(X, self.description_)
         if self.description_ is not None:
             X = self.description_.transform(X)
-        elif not isinstance(X, Ragged):
+        elif not _is_ragged(X):
             X = validate_data(self, X, reset=False)
         queries = _ragged(X)
         keys = self._keys(queries, np.zeros(len(queries))), self.keys_
@@ -226,6 +233,12 @@ def _description(method: str, seed: int) -> Any:
         encoding="prufer" if method.startswith("prufer") else "dfse",
         layout="position" if method.endswith("position") else "term",
     )
+
+
+def _is_ragged(X: Any) -> bool:
+    """Tell rows that may differ in length, such as a list of strings, from a matrix."""
+    is_list_of_arrays = isinstance(X, list) and X and isinstance(X[0], np.ndarray)
+    return isinstance(X, Ragged) or bool(is_list_of_arrays)
 
 
 def _ragged(X: Any) -> Ragged:

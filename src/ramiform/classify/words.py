@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ramiform.classify.calibration import log_priors, softmax
 from ramiform.classify.learner import Learner, best_classes, relabelled
-from ramiform.describe.estimators import RandomState, TakesTrees, seed_of
+from ramiform.describe.estimators import RandomState, TakesTrees, check_labels, seed_of
 from ramiform.describe.words.profiles import Profile, Trees, profile_list
 from ramiform.errors import UsageError
 from ramiform.tree.tree import Floats, Ints
@@ -43,6 +43,7 @@ class WordClassifier(TakesTrees, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Trees, y: ArrayLike, groups: Groups = None) -> "WordClassifier":
         """Learn the classes. ``groups`` are subjects: inner validation holds each out whole."""
+        check_labels(y)
         self.classes_, codes = np.unique(np.ravel(y), return_inverse=True)
         self.log_priors_ = log_priors(codes, self.priors)
         self.seed_ = seed_of(self.random_state)

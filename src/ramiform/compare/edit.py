@@ -15,7 +15,7 @@ import numpy as np
 
 from ramiform.errors import InputError
 from ramiform.kernel import kernel
-from ramiform.tree.canonical import Form, canonical_forms
+from ramiform.tree.canonical import Form, canonical_forms, tree_of
 from ramiform.tree.forest import offsets_of
 from ramiform.tree.tree import Bools, Ints, Tree
 
@@ -44,7 +44,7 @@ def edit_distance(a: Tree | Form, b: Tree | Form) -> int:
     >>> ramiform.edit_distance(tree, ramiform.Tree([-1, 0, 1, 1, 1]))
     1
     """
-    distance = _count_edits(a.parent, b.parent)
+    distance = _count_edits(tree_of(a).parent, tree_of(b).parent)
     if distance < 0:
         check_size(*canonical_forms(Tree.trusted(tree.parent) for tree in (a, b)))
     return distance

@@ -8,7 +8,7 @@ import numpy as np
 from ramiform.compare.edit import best_pairs, check_size
 from ramiform.display import Tabular, table_of
 from ramiform.errors import InputError, UsageError
-from ramiform.tree.canonical import Form, canonical_form, point_branches
+from ramiform.tree.canonical import Form, canonical_form, point_branches, tree_of
 from ramiform.tree.sums import sum_below
 from ramiform.tree.tree import Floats, Ints, Tree
 from ramiform.wording import counted
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Cost = Literal["auto", "shape", "position", "topology"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Side:
     """One of two matched trees. Arrays have an entry for each node, and so for its branch.
 
@@ -39,6 +39,9 @@ class Side:
     form: Form
     partner: Ints
     joined: Ints
+
+    def __repr__(self) -> str:
+        return f"<Side: {np.sum(self.partner >= 0):,} of {self.form.n_nodes:,} nodes matched>"
 
     def lengths(self) -> Floats | None:
         """Return each branch's length, or None if the tree has no lengths."""
@@ -131,6 +134,7 @@ def match_branches(a: Tree, b: Tree, *, cost: Cost = "auto") -> Matching:
     """
     if cost not in get_args(Cost):
         raise UsageError(f"Unknown cost {cost!r}. Choose from {', '.join(get_args(Cost))}.")
+    a, b = tree_of(a), tree_of(b)
     placed = a.xyz is not None and b.xyz is not None
     if cost == "auto":
         cost = "shape" if placed else "topology"

@@ -1,6 +1,7 @@
 """Cosine similarity, and nearest neighbours whose ties fall at random."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +21,8 @@ def cosine_similarity(a: Ragged | Iterable[ArrayLike], b: Ragged | Iterable[Arra
     Parameters
     ----------
     a, b
-        Rows of numbers. They may differ in length: a short row goes on with zeros.
+        Rows of numbers, or a single row. They may differ in length: a short row goes on with
+        zeros.
 
     Returns
     -------
@@ -29,11 +31,18 @@ def cosine_similarity(a: Ragged | Iterable[ArrayLike], b: Ragged | Iterable[Arra
 
     Examples
     --------
-    >>> ramiform.cosine_similarity([[1]], [[2, 0], [0, 1]])
+    >>> ramiform.cosine_similarity([1], [[2, 0], [0, 1]])
     array([[1., 0.]])
     """
-    a, b = (rows if isinstance(rows, Ragged) else Ragged.of(rows) for rows in (a, b))
+    a, b = _rows(a), _rows(b)
     return _cosines(a.values, a.offsets, b.values, b.offsets)
+
+
+def _rows(given: Ragged | Iterable[ArrayLike]) -> Ragged:
+    if isinstance(given, Ragged):
+        return given
+    rows: list[Any] = list(given)
+    return Ragged.of([rows] if rows and np.ndim(rows[0]) == 0 else rows)
 
 
 def nearest(

@@ -1,6 +1,6 @@
 """What our scikit-learn estimators share: their seeds, and telling trees from vectors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +11,7 @@ from ramiform.errors import UsageError
 from ramiform.tree.cohort import Cohort
 from ramiform.tree.forest import Forest
 from ramiform.tree.tree import Tree
+from ramiform.wording import counted
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 MAX_SEED = 2**31 - 1
@@ -38,7 +39,7 @@ def holds_trees(X: Any) -> bool:
     """Tell whether an estimator was given trees, or their profiles, rather than vectors."""
     from ramiform.describe.words.profiles import Profile
 
-    if isinstance(X, Cohort | Forest | Tree):
+    if isinstance(X, Cohort | Forest | Tree | Iterator):
         return True
     if not isinstance(X, Iterable) or not hasattr(X, "__len__") or getattr(X, "ndim", 1) != 1:
         return False
@@ -56,6 +57,15 @@ def trees_in(X: Any) -> Iterable[Tree]:
         if not isinstance(item, Tree):
             raise UsageError(f"This estimator describes trees, but got a {type(item).__name__}.")
     return trees
+
+
+def check_labels(y: Any) -> None:
+    """Refuse the labels of a cohort in which some cases have none."""
+    if isinstance(y, list | tuple) and (n_missing := sum(label is None for label in y)):
+        raise UsageError(
+            f"There is no label for {counted(n_missing, 'tree')}. Leave those out, as with "
+            "cohort[[label is not None for label in cohort.labels]]."
+        )
 
 
 def fitted_to_trees(X: Any, description: Any) -> None:

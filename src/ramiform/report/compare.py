@@ -51,7 +51,7 @@ def plot_matching(
     Parameters
     ----------
     matching
-        What :func:`match_branches` returned.
+        What :func:`match_branches` or :func:`compare_trees` returned.
     ax
         The axis to draw on; by default that of a new figure.
     canonical
@@ -62,6 +62,7 @@ def plot_matching(
     Axes
         The axis.
     """
+    matching = getattr(matching, "matching", matching)  # that of a Comparison
     (a, b), colors, canonical = _side_by_side(matching, canonical)
     shift = 1 + GAP  # a diagram is one unit wide
     if not canonical and a.xyz is not None and b.xyz is not None:

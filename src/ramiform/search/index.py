@@ -189,9 +189,11 @@ class SearchIndex:
 
     @property
     def usual_method(self) -> str:
+        """The method that is used among the indexed trees if none is named."""
         return usual_method(self._parts)
 
     def ranker(self, method: str, *, exact: bool = False) -> Ranker:
+        """Return what scores trees by a method, setting it up on first use."""
         if method not in self._rankers:
             self._rankers[method] = (
                 WordRanker(self._parts, *self.corpus.words(method, self.runner), self.runner)

@@ -167,11 +167,13 @@ def _swallows_rows(text: str, width: int) -> bool:
 
 def is_frame(source: object) -> bool:
     """Tell a pandas or Polars table, without importing either."""
-    return hasattr(source, "columns") and hasattr(source, "dtypes")
+    return hasattr(type(source), "columns") and hasattr(type(source), "dtypes")
 
 
 def frame_columns(frame: Any) -> dict[str, list[Any]]:
     """Return a table's values by heading, with None for missing ones. A named index is a column."""
+    if hasattr(type(frame), "collect"):  # a lazy Polars table
+        frame = frame.collect()
     if hasattr(frame, "reset_index"):  # pandas
         named = [name for name in frame.index.names if name and name not in frame.columns]
         frame = frame.reset_index(named) if named else frame
@@ -188,8 +190,13 @@ def sheet_of(columns: Mapping[str, Sequence[Any]]) -> Sheet:
     return _table(list(enumerate(rows, 1)), [])
 
 
+def is_missing(value: Any) -> bool:
+    """Tell None, NaN and pandas' NA."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
 def _as_cell(value: Any) -> str:
-    if value is None or value != value:
+    if is_missing(value):
         return ""
     # One missing value makes pandas keep a column of whole numbers as floats.
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -10,7 +10,7 @@ from ramiform.runner import Runner
 from ramiform.tree import ordering
 from ramiform.tree.forest import Forest, offsets_of
 from ramiform.tree.sums import sum_below
-from ramiform.tree.tree import Floats, Ints, Tree, frozen
+from ramiform.tree.tree import Floats, Ints, Tree, check_tree, frozen
 
 TASK_POINTS = 1 << 20
 NO_WEIGHT = np.empty(0)
@@ -97,7 +97,7 @@ class Forms:
         return Forms(parent, preorder, point, strahler, offsets)
 
 
-def canonical_form(tree: Tree, *, as_given: bool = False, binary: bool = False) -> Form:
+def canonical_form(tree: Tree | Form, *, as_given: bool = False, binary: bool = False) -> Form:
     """Return a tree's root, forks and tips, in an order that only its shape decides.
 
     Siblings of equal shape go by the cable that they carry, then by position, so that even
@@ -106,7 +106,7 @@ def canonical_form(tree: Tree, *, as_given: bool = False, binary: bool = False) 
     Parameters
     ----------
     tree
-        The tree.
+        A tree, or a form.
     as_given
         Keep siblings in the order of the tree's points.
     binary
@@ -122,6 +122,7 @@ def canonical_form(tree: Tree, *, as_given: bool = False, binary: bool = False) 
     >>> ramiform.canonical_form(ramiform.Tree([-1, 0, 1, 2, 2]))
     <Form of 4 nodes, Strahler order 2>
     """
+    tree = tree_of(tree)
     forest = Forest(tree.parent, frozen([0, tree.n_points], np.int64))
     lengths = None if as_given else tree.edge_lengths()
     weight = NO_WEIGHT if lengths is None else _tie_ranks(tree, lengths)
@@ -129,9 +130,17 @@ def canonical_form(tree: Tree, *, as_given: bool = False, binary: bool = False) 
     return split_forks(form, as_given=as_given) if binary else form
 
 
+def tree_of(tree: Tree | Form) -> Tree:
+    """Return a form as a tree of its links; pass a tree through."""
+    if isinstance(tree, Form):
+        return Tree.trusted(tree.parent)
+    check_tree(tree)
+    return tree
+
+
 def form_of(tree: Tree | Form) -> Form:
     """Return a tree's canonical form, from its links alone; pass a form through."""
-    return tree if isinstance(tree, Form) else canonical_form(Tree.trusted(tree.parent))
+    return tree if isinstance(tree, Form) else canonical_form(Tree.trusted(tree_of(tree).parent))
 
 
 def canonical_forms(

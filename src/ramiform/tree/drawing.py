@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ramiform.tree.canonical import Form, canonical_form, point_branches
+from ramiform.tree.canonical import Form, canonical_form, point_branches, tree_of
 from ramiform.tree.sums import sum_below, sum_from_root
 from ramiform.tree.tree import Floats, Ints, Tree
 
@@ -55,7 +55,11 @@ def _strokes(tree: Tree, form: Form, canonical: bool) -> tuple[Floats, Ints, Int
 
 
 def draw_tree(
-    tree: Tree, *, colors: Sequence[str] | None = None, size: int = 240, canonical: bool = False
+    tree: Tree | Form,
+    *,
+    colors: Sequence[str] | None = None,
+    size: int = 240,
+    canonical: bool = False,
 ) -> str:
     """Return a square SVG of the tree, with a ring at its root.
 
@@ -76,6 +80,7 @@ def draw_tree(
     str
         The SVG element.
     """
+    tree = tree_of(tree)
     form = canonical_form(tree)
     at, parent, branch, order = _strokes(tree, form, canonical)
     side = size * GRID
@@ -104,7 +109,7 @@ def draw_tree(
 
 
 def plot_tree(
-    tree: Tree,
+    tree: Tree | Form,
     ax: "Axes | None" = None,
     *,
     colors: str | Sequence[str] = INK,
@@ -138,6 +143,7 @@ def plot_tree(
     from matplotlib import pyplot
     from matplotlib.collections import LineCollection
 
+    tree = tree_of(tree)
     is_diagram = canonical or tree.xyz is None
     at, parent, branch, order = _strokes(tree, canonical_form(tree), canonical)
     if not is_diagram and tree.xyz is not None and not np.ptp(tree.xyz[:, 2]):

@@ -34,7 +34,8 @@ class Forest:
     offsets: Ints
 
     @classmethod
-    def of(cls, trees: Iterable[Tree]) -> "Forest":
+    def of(cls, trees: Iterable[Tree] | Tree) -> "Forest":
+        trees = [trees] if isinstance(trees, Tree) else trees
         # A tree that was read from a store is one buffer, which its links would keep alive.
         """Join the links of some trees."""
         held = isinstance(trees, list | tuple)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ramiform.errors import InputError
+from ramiform.errors import InputError, UsageError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -176,3 +176,12 @@ class Tree:
         from ramiform.tree.drawing import draw_tree
 
         return draw_tree(self)
+
+
+def check_tree(given: object) -> None:
+    """Say what to do where a function of one tree was given something else, such as a path."""
+    if not isinstance(given, Tree):
+        raise UsageError(
+            f"This needs a Tree, but got a {type(given).__name__}. "
+            "Read a file with read_tree, or take one tree of a cohort with cohort[0]."
+        )

@@ -1,13 +1,13 @@
 """What becomes of each input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, get_args
 
 from ramiform.display import Tabular, table_of
 from ramiform.runner import Runner
 from ramiform.sources.cohorts import in_one_unit
 from ramiform.sources.log import label_rows, log_rows, totals
-from ramiform.tree.cohort import Status
+from ramiform.tree.cohort import InputRecord, Status
 from ramiform.wording import listed
 from ramiform.workflows.sources import Source, open_source
 
@@ -69,6 +69,13 @@ def check_inputs(
         Lengths are in one unit, where they can be converted.
     """
     cohort = open_source(source, label=label, subject=subject, runner=runner, one_unit=False)
+    if not cohort.log:  # trees that came from no file
+        lengths = (tree.edge_lengths() for tree in cohort)
+        records = [
+            InputRecord(case.name, "read", 1, case.label, length=0 if own is None else own.sum())
+            for case, own in zip(cohort.cases, lengths, strict=True)
+        ]
+        cohort = replace(cohort, log=records)
     notes: list[str] = []
     if sum(record.n_trees for record in cohort.log) == len(cohort):
         pooled = in_one_unit(cohort, [tree.unit for tree in cohort.trees])

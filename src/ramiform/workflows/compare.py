@@ -13,7 +13,7 @@ from ramiform.files import OutputFile
 from ramiform.report.compare import compare_page, plot_matching, summarise_matching
 from ramiform.report.page import page_title
 from ramiform.sources.amendments import Originals
-from ramiform.tree.cohort import InputRecord
+from ramiform.tree.cohort import Cohort, InputRecord
 from ramiform.tree.tree import Tree
 from ramiform.wording import counted
 from ramiform.workflows.sources import open_source
@@ -59,8 +59,8 @@ class Comparison(Tabular):
 
 
 def compare_trees(
-    a: Tree | str | Path,
-    b: Tree | str | Path,
+    a: Tree | Cohort | str | Path,
+    b: Tree | Cohort | str | Path,
     *,
     cost: Cost = "auto",
     out: str | Path | None = None,
@@ -107,9 +107,17 @@ def _is_comparison(path: Path) -> bool:
     return " and " in title and not title.startswith("Study of ")
 
 
-def _one_tree(source: Tree | str | Path, letter: str) -> tuple[Tree, str, tuple[InputRecord, ...]]:
+def _one_tree(
+    source: Tree | Cohort | str | Path, letter: str
+) -> tuple[Tree, str, tuple[InputRecord, ...]]:
     if isinstance(source, Tree):
         return source, letter, ()
+    if isinstance(source, Cohort):
+        if len(source) != 1:
+            raise UsageError(
+                f"{letter} holds {counted(len(source), 'tree')}. Take one, as in cohort[0]."
+            )
+        return source[0], source.cases[0].name, ()
     name = os.fspath(source)
     numbered = None if Path(name).exists() else re.fullmatch(r"(.+)#(\d{1,9})", name)
     path = numbered[1] if numbered else name

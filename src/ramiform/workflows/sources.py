@@ -1,7 +1,7 @@
 """Open whatever the user calls a source as a cohort."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain, groupby
@@ -13,7 +13,7 @@ from ramiform.errors import InputError, UsageError
 from ramiform.library.layout import is_library
 from ramiform.runner import Runner
 from ramiform.sheets.cells import choose_column
-from ramiform.sheets.read import Sheet, frame_columns, is_frame, sheet_of
+from ramiform.sheets.read import Sheet, frame_columns, is_frame, is_missing, sheet_of
 from ramiform.sources.annotations import ROLES
 from ramiform.sources.cohorts import read_cohort
 from ramiform.sources.entries import Entry, Reading, read_entry
@@ -22,7 +22,7 @@ from ramiform.sources.series import kind_of
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.tree.cuts import Cut, cut_cohort
 from ramiform.tree.store import TreeStore
-from ramiform.tree.tree import Tree
+from ramiform.tree.tree import Tree, check_tree
 from ramiform.tree.units import unit_factor
 
 
@@ -103,7 +103,7 @@ def open_source(
 
 def sources_in(source: Source, label: str | None = None, subject: str | None = None) -> list[Any]:
     """Return what a source is made of: paths, sheets, and cohorts for trees in memory."""
-    is_one = isinstance(source, str | PathLike | Tree | Cohort) or is_frame(source)
+    is_one = isinstance(source, str | PathLike | Tree | Cohort | Mapping) or is_frame(source)
     given: list[Any] = list(source) if isinstance(source, Iterable) and not is_one else [source]
     if all(isinstance(item, Tree) for item in given):
         return [with_columns(cohort_of(given), label, subject)]
@@ -180,13 +180,15 @@ def cohort_of(
     Cohort
         Its log is empty.
     """
-    trees = list(trees)
+    trees = [trees] if isinstance(trees, Tree) else list(trees)
+    for tree in trees:
+        check_tree(tree)
 
     def texts(values: Iterable[object] | None, what: str) -> list[str | None]:
         given = [None] * len(trees) if values is None else list(values)
         if len(given) != len(trees):
             raise UsageError(f"There are {len(trees)} trees but {len(given)} {what}.")
-        return [None if value is None or value != value else str(value) for value in given]
+        return [None if is_missing(value) else str(value) for value in given]
 
     columns = texts(names, "names"), texts(labels, "labels"), texts(subjects, "subjects")
     cases = [

@@ -55,6 +55,11 @@ class StringVectors(TakesTrees, TransformerMixin, BaseEstimator):
         fill = PADDING if self.layout == "position" else 0.0
         return self._documents(X).weigh(self.idf_).dense(self.width_, fill)
 
+    def fit_transform(self, X: Iterable[Tree], y: object = None) -> Floats:
+        """Fit and transform, even if the trees can be gone through only once."""
+        trees = trees_in(X)
+        return self.fit(trees).transform(trees)
+
     def get_feature_names_out(self, input_features: object = None) -> NDArray[Any]:
         """Return the columns' names."""
         check_is_fitted(self)
