@@ -81,8 +81,8 @@ def test_a_refused_file_is_named_and_the_rest_are_written(folder, run):
 
 def test_inputs_are_never_replaced(folder, run):
     for source in ("sheet.csv", "."):
-        result = run("measure", source, "-o", folder / "sheet.csv")
-        assert result.status == 2 and "would replace" in result.err
+        result = run("measure", source, "-o", folder / "sheet.csv", "--overwrite")
+        assert result.status == 2 and "would replace the input" in result.err
     assert (folder / "sheet.csv").read_text() == SHEET
 
 

@@ -164,7 +164,7 @@ def test_removing_erases(data):
     shutil.rmtree(data / "b")
     assert library.remove(["data/b/t1.swc", "nothing.swc"]).refused == 1
     assert library.remove(data / "a", where="age>=34").removed == 2
-    assert library.remove(where=["patient=P1"]).n_trees == 3
+    assert library.remove(where=["patient=p1"]).n_trees == 3
     stored = b"".join(file.read_bytes() for file in Path("lib").rglob("*") if file.is_file())
     assert [i for i in range(8) if f"t{i}.swc".encode() in stored] == [0, 5, 7]
     with pytest.raises(UsageError, match="Name the files"):

@@ -11,6 +11,7 @@ from ramiform.describe.paper.tfidf import Documents
 from ramiform.describe.size import log_sizes, tree_sizes
 from ramiform.describe.words.embedding import Embedding
 from ramiform.errors import InputError, UsageError
+from ramiform.runner import Runner
 from ramiform.search.graph import top_products
 from ramiform.search.packed import MOST_BITS, PackedStrings
 from ramiform.tree.canonical import canonical_forms
@@ -200,7 +201,7 @@ def test_isomorphic_trees_are_found_exactly(rng):
 
 
 @pytest.mark.parametrize("method", ["prufer", "shape", "rmatrix", "size"])
-def test_the_graph_is_a_search_from_every_tree(people, method, words_alone):
+def test_the_graph_is_a_search_from_every_tree(people, method):
     options = {"method": method, "other_subjects": True}
     tree, neighbour, score = map(np.concatenate, zip(*people.graph(3, **options), strict=True))
     for i in range(len(people)):
@@ -212,8 +213,8 @@ def test_the_graph_is_a_search_from_every_tree(people, method, words_alone):
 def test_top_products_are_those_of_the_whole_matrix(rng):
     vectors = rng.normal(size=(2500, 8)).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    rows, scores = top_products(vectors, np.arange(2500), 4)
+    rows, scores = top_products(vectors, np.arange(2500), 4, Runner())
     products = vectors @ vectors.T - 9 * np.eye(2500)
     assert np.allclose(scores, np.sort(products)[:, :-5:-1], atol=2e-6)
     assert np.allclose(scores, np.take_along_axis(products, rows, 1), atol=2e-6)
-    assert top_products(vectors[:2], np.arange(2), 2)[0].tolist() == [[1, -1], [0, -1]]
+    assert top_products(vectors[:2], np.arange(2), 2, Runner())[0].tolist() == [[1, -1], [0, -1]]

@@ -100,6 +100,11 @@ def running(jobs: int | None = None, scheduler: str | None = None) -> Iterator["
         bars.update(tasks[stage], completed=done, total=total, visible=done != total)
 
     with ExitStack() as stack:
+        if jobs is not None:
+            import numpy  # noqa: F401  (only a library that is loaded can be limited)
+            from threadpoolctl import threadpool_limits
+
+            stack.enter_context(threadpool_limits(jobs))
         yield Runner(jobs, scheduler, progress)
 
 

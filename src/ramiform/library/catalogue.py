@@ -25,6 +25,8 @@ SCHEMA = (
     "checksum INTEGER NOT NULL) WITHOUT ROWID",
     f"PRAGMA user_version = {VERSION}",
 )
+# The start of a file's digest. Its index is made on first need, and any release keeps it up.
+DIGEST_START = "substr(body, 3, 12)"
 # Faults of the surroundings. Any other error means that the file is not what was written.
 OUTSIDE = ("FULL", "IOERR", "READONLY", "CANTOPEN", "BUSY", "LOCKED", "PERM", "NOLFS")
 
@@ -117,9 +119,9 @@ class Catalogue:
         if not self.path.exists() and self._has_segments():
             raise self._damage("it is missing")
         with self._guarded():
-            address = f"{self.path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+            # A plain path, since SQLite rejects the URI of one on a Windows share.
             self._db = sqlite3.connect(
-                address, timeout=BUSY_SECONDS, isolation_level=None, uri=True
+                self.path.absolute(), timeout=BUSY_SECONDS, isolation_level=None
             )
             self._db.text_factory = bytes
 
@@ -189,6 +191,16 @@ class Catalogue:
             )
         ]
 
+    def index_contents(self) -> None:
+        """Make :meth:`files_holding` quick."""
+        with self._guarded():
+            self._db.execute(f"CREATE INDEX IF NOT EXISTS contents ON files ({DIGEST_START})")
+
+    def files_holding(self, content: str) -> list[StoredFile]:
+        """Return the files that have this digest."""
+        found = self._files(f"{DIGEST_START} = ?", content[:12])
+        return [file for file in found if file.content == content]
+
     def files_spelled(self, file: str) -> list[StoredFile]:
         return self._files("file = ?", _raw(file))
 
@@ -210,7 +222,7 @@ class Catalogue:
         with self._guarded():
             yield from map(self._stored, self._db.execute("SELECT * FROM files"))
 
-    def _files(self, condition: str, *values: bytes) -> list[StoredFile]:
+    def _files(self, condition: str, *values: bytes | str) -> list[StoredFile]:
         with self._guarded():
             rows = self._db.execute(f"SELECT * FROM files WHERE {condition}", values).fetchall()
         return [self._stored(row) for row in rows]

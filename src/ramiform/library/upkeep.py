@@ -93,7 +93,7 @@ def _merge_parts(writer: Writer, span: slice) -> None:
                 for run, p in zip(runs, parts, strict=True)
             ]
         )
-        merged.words[name] = writer.write("words", arrange(vectors, rows))
+        merged.words[name] = writer.write("words", arrange(vectors, rows, writer.runner))
     writer.manifest.parts[span] = [merged]
     writer.commit()
 
@@ -127,7 +127,7 @@ def _store_words(writer: Writer, method: str) -> None:
             # Opened anew each time, so that the trees of finished parts leave memory.
             snapshot = writer.snapshot()
             vectors = snapshot.vectors(snapshot.parts[i], stored.embedding, runner, known)
-            run.words[name] = writer.write("words", arrange(*vectors))
+            run.words[name] = writer.write("words", arrange(*vectors, runner))
             writer.commit()
     if method + DRAFT in manifest.vocabularies:
         for named in (manifest.vocabularies, *(run.words for run in manifest.parts)):

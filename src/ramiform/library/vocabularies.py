@@ -56,7 +56,7 @@ class StoredVocabulary:
         try:
             own = {n.removeprefix(PREFIX): a for n, a in arrays.items() if n.startswith(PREFIX)}
             embedding = Embedding.from_arrays(own)
-            same = np.linalg.norm(embed(embedding, probe, Runner()) - vectors[left])
+            same = np.linalg.norm(embed(embedding, probe, Runner(jobs=1)) - vectors[left])
         except (LookupError, ValueError):
             return None
         return cls(embedding, ids, vectors) if same < PROBE_TOLERANCE else None

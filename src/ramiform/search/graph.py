@@ -13,7 +13,7 @@ QUERY_STEP = 256
 BLOCK_CELLS = 1 << 19  # products that stay in the processor's cache
 
 
-def top_products(vectors: Floats, chosen: Ints, k: int) -> tuple[Ints, Floats]:
+def top_products(vectors: Floats, chosen: Ints, k: int, runner: Runner) -> tuple[Ints, Floats]:
     """Return the best rows and scores for the ``chosen`` rows, among all the others."""
     rows = np.arange(len(vectors))
     others = Candidates(rows, rows + 1)
@@ -22,7 +22,7 @@ def top_products(vectors: Floats, chosen: Ints, k: int) -> tuple[Ints, Floats]:
     def scan(heaps: Best, span: slice) -> None:
         offer_vectors(heaps, vectors[chosen[span]], others, vectors, rows)
 
-    best.fill(scan, QUERY_STEP, Runner())
+    best.fill(scan, QUERY_STEP, runner)
     return best.ranked()
 
 

@@ -14,11 +14,11 @@ from ramiform.errors import InputError, UsageError
 from ramiform.runner import Runner
 from ramiform.search.best import NO_KEYS, NO_MASK, Best, Candidates
 from ramiform.search.corpus import Corpus, InMemory, signatures_of, usual_method
-from ramiform.search.filters import Condition, Where, select, with_roles
+from ramiform.search.filters import Condition, Where, select, subject_keys_of, with_roles
 from ramiform.search.methods import Ranker, plain_ranker
 from ramiform.search.results import Hit, Result
-from ramiform.search.retracings import RECHECKED, raise_retracings
-from ramiform.search.signatures import LABEL, SUBJECT, TEXT, UNITS, Signatures
+from ramiform.search.retracings import RECHECKED, lowest_raised_to, raise_retracings
+from ramiform.search.signatures import LABEL, SUBJECT, UNITS, Signatures
 from ramiform.search.words import WordRanker, comparable
 from ramiform.sheets.cells import cell
 from ramiform.tree.canonical import canonical_forms
@@ -73,7 +73,7 @@ class SearchIndex:
         """
         self._check(k, method, where)
         cohort = _as_cohort(queries)
-        masks, notes = select(self._parts, where)
+        masks, notes = select(self._parts, where, self._cases_of)
         if not len(cohort):
             return []
         asked = self._asked(cohort)
@@ -121,7 +121,7 @@ class SearchIndex:
         """Return up to ``k`` trees of other files whose canonical form is exactly each query's."""
         self._check(k, None, where)
         cohort = _as_cohort(queries)
-        masks, notes = select(self._parts, where)
+        masks, notes = select(self._parts, where, self._cases_of)
         if not len(cohort):
             return []
         asked, results = self._asked(cohort), []
@@ -163,10 +163,13 @@ class SearchIndex:
         is the lowest score wanted.
         """
         self._check(k, method, where)
-        masks = select(self._parts, where)[0]
+        masks = select(self._parts, where, self._cases_of)[0]
         method = method or self.usual_method
         ranker, step = self.ranker(method, exact=exact), max(GRAPH_HITS // k, 1)
         subjects = self._subject_keys if other_subjects else None
+        ranked, lowest = k, floor
+        if method == "shape":  # as in a search, so a hit under the floor may yet rise above it
+            ranked, lowest = max(k, RECHECKED), lowest_raised_to(floor)
         selves = [part["id"] + 1 for part in self._parts]
         spans = [
             (i, unit, rows[start : start + step])
@@ -182,9 +185,13 @@ class SearchIndex:
             keys = part["tie"][rows], selves[i][rows], 0 if subjects is None else subjects[i][rows]
             allowed = self._in_unit(unit, masks) if method in LENGTH_METHODS else masks
             described = ranker.describe_members(i, rows)
-            places, scores = quiet.rank(ranker, described, keys, k, allowed, selves, floor)
+            places, scores = quiet.rank(ranker, described, keys, ranked, allowed, selves, lowest)
+            if method == "shape":
+                trees = self.corpus.trees_of(part["id"][rows])
+                raise_retracings(trees, self.corpus.trees, places, scores, quiet.runner)
+            places, scores = places[:, :k], scores[:, :k]
             own = np.repeat(self.corpus.places(part["id"][rows]), places.shape[1])
-            kept = places.ravel() >= 0
+            kept = (places.ravel() >= 0) & (scores.ravel() >= floor)
             yield own[kept], places.ravel()[kept], scores.ravel()[kept]
 
     @property
@@ -258,7 +265,7 @@ class SearchIndex:
 
     @cached_property
     def _subject_keys(self) -> list[Ints]:
-        keys = [part[TEXT + SUBJECT] for part in self._parts]
+        keys = [subject_keys_of(part) for part in self._parts]
         if not any(own[part.live].any() for part, own in self._with(keys)):
             raise UsageError(
                 "The searched trees have no subjects. Give a sheet with a column of subjects, "
@@ -282,7 +289,7 @@ class SearchIndex:
         for part, subjects in self._with(self._subject_keys):
             own = part.live & (subjects != 0) & np.isin(part["file"], asked["file"])
             known.update(zip(part["file"][own].tolist(), subjects[own].tolist(), strict=True))
-        stated = zip(asked[TEXT + SUBJECT].tolist(), asked["file"].tolist(), strict=True)
+        stated = zip(subject_keys_of(asked).tolist(), asked["file"].tolist(), strict=True)
         keys = [subject or known.get(file, 0) for subject, file in stated]
         unknown = [i for i, key in enumerate(keys) if not key]
         # A searched tree with a blank subject is a subject of its own.
@@ -326,6 +333,9 @@ class SearchIndex:
             role: cell(case.columns, name) for role, name in self._roles.items()
         }
         return replace(case, **roles) if roles else case
+
+    def _cases_of(self, ids: Ints) -> Iterator[Case]:
+        return map(self._case, self.corpus.places(ids).tolist())
 
     def _hits(self, places: Ints, scores: Floats) -> Iterator[list[Hit]]:
         for own, own_scores in zip(places.tolist(), scores.tolist(), strict=True):

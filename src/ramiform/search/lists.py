@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ramiform.runner import Runner
 from ramiform.search.graph import top_products
 from ramiform.search.simd import SIMD_WIDTH
 from ramiform.tree.forest import offsets_of
@@ -26,7 +27,7 @@ SAFETY = 1.15
 UNUSUAL = 0.01  # the share of probes whose hits are poor enough to call for a wide search
 
 
-def build_lists(vectors: Floats) -> dict[str, NDArray[Any]]:
+def build_lists(vectors: Floats, runner: Runner) -> dict[str, NDArray[Any]]:
     """Return the arrays that docs/library.md describes for a segment of words."""
     rng = np.random.default_rng(0)
     n_lists = -(-len(vectors) // LIST_ROWS)
@@ -62,7 +63,7 @@ def build_lists(vectors: Floats) -> dict[str, NDArray[Any]]:
         "sketches": sketches.reshape(-1, SIMD_WIDTH, axes.shape[1]).transpose(0, 2, 1).copy(),
     }
     probes = drawn[-PROBES:]  # the last, so that they are seldom among the training rows
-    return arrays | {"limits": _limits(vectors, probes, points, bias, owner, centres, mean)}
+    return arrays | {"limits": _limits(vectors, probes, points, bias, owner, centres, mean, runner)}
 
 
 def closeness(points: Floats, centres: Floats) -> Floats:
@@ -98,13 +99,14 @@ def _limits(
     owner: Ints,
     centres: Floats,
     mean: Floats,
+    runner: Runner,
 ) -> Floats:
     """Return what finds nearly all the true hits of the probes.
 
     That is how many lists to read, how many rows to score in full, by how much a score may exceed
     its estimate, and under which score the last hit is unusually poor.
     """
-    hits, scores = top_products(vectors, probes, min(TRIED_HITS, len(vectors) - 1))
+    hits, scores = top_products(vectors, probes, min(TRIED_HITS, len(vectors) - 1), runner)
     near = closeness(points[probes], centres)
     list_ranks = (near[:, None] > np.take_along_axis(near, owner[hits], 1)[..., None]).sum(axis=2)
     row_ranks, gaps = np.empty(hits.shape), np.empty(hits.shape)

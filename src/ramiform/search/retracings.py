@@ -17,6 +17,11 @@ CLOSEST = 0.05  # a full overlap leaves this share of the distance in words
 QUERY_STEP = 16
 
 
+def lowest_raised_to(score: float) -> float:
+    """Return the lowest score by words that :func:`raise_retracings` can bring to ``score``."""
+    return 1 - (1 - score) / CLOSEST
+
+
 def raise_retracings(
     queries: Sequence[Tree], trees: Sequence[Tree], places: Ints, scores: Floats, runner: Runner
 ) -> None:

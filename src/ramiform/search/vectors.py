@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ramiform.runner import Runner
 from ramiform.search.best import NO_KEYS, Best, Candidates
 from ramiform.search.graph import offer_vectors
 from ramiform.search.lists import TRIED_HITS, build_lists, closeness
@@ -21,9 +22,14 @@ FEWEST_ROWS = 2048  # for lists to be worth building
 WIDE_FACTOR = 4  # how many more rows a wide search scores in full
 
 
-def arrange(vectors: Floats, rows: Ints) -> dict[str, NDArray[Any]]:
+def arrange(vectors: Floats, rows: Ints, runner: Runner) -> dict[str, NDArray[Any]]:
     """Return the arrays of an index of these vectors, which belong to the given rows."""
-    lists = build_lists(vectors) if len(rows) >= FEWEST_ROWS else {}
+    lists = {}
+    if len(rows) >= FEWEST_ROWS:
+        from threadpoolctl import threadpool_limits  # a search does without it
+
+        with threadpool_limits(runner.jobs):
+            lists = build_lists(vectors, Runner(runner.jobs))
     return {"row": rows.astype(np.int32), **lists, "vectors": vectors}
 
 

@@ -130,6 +130,12 @@ def needs_its_column(name: str) -> bool:
     return tidy(name).casefold() in CLASS_BESIDE or bool(GENOTYPE.fullmatch(name_key(name)))
 
 
+def keys_may_blur(names: Collection[str]) -> bool:
+    """Say whether a column with these names may hold others, which their keys do not show."""
+    hides_class = not blanks_among({*names, *CLASS_BESIDE}).issuperset(CLASS_BESIDE)
+    return hides_class or len(names) == 1 or any(map(needs_its_column, names))
+
+
 def unified(names: Sequence[str | None]) -> list[str | None]:
     """Return the names with one spelling for each class."""
     return list(map(read_names(names, are_names=True).of.__getitem__, names))

@@ -28,6 +28,7 @@ class Entry:
     base: the folder from which other files in ``columns`` are named.
     repairs: what listing had to put right, such as the case of the file's name.
     parts: the files that make up one tree, if there are several: curves, or edges and positions.
+    member: for a file that a sheet in an archive names, its name with the archive's before it.
     records, said_of_parts: from the workbench, by the tree's number as in :class:`Case`.
     """
 
@@ -43,8 +44,14 @@ class Entry:
     error: InputError | None = None
     repairs: tuple[str, ...] = ()
     parts: tuple["Entry", ...] = ()
+    member: str = ""
     records: Mapping[int | None, Path] = field(default_factory=dict)
     said_of_parts: Mapping[int | None, Mapping[str, Any]] = field(default_factory=dict)
+
+    @property
+    def place(self) -> str:
+        """The name by which the user can find the file, for messages."""
+        return self.member or self.file
 
     @property
     def record(self) -> Path | None:
@@ -124,7 +131,7 @@ def read_swc_entries(entries: Sequence[Entry]) -> list[Reading]:
 
 def refusal(entry: Entry, error: InputError) -> Reading:
     """Return the reading of an entry that is refused."""
-    error = error.in_file(error.file or entry.file)
+    error = error.in_file(error.file or entry.place)
     return Reading((), (), InputRecord(entry.file, "refused", label=entry.label, error=error))
 
 

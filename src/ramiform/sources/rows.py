@@ -27,7 +27,7 @@ class Row:
         return Entry(
             row.file, content.path, content.data, content.origin, content.format,
             row.label, row.subject, row.columns, row.base, row.error or content.error,
-            row.repairs, content.parts,
+            row.repairs, content.parts, member=content.file if content.path is None else "",
         )  # fmt: skip
 
 

@@ -114,6 +114,8 @@ class Cohort(Tabular):
         The files in folders and archives that were not taken for inputs.
     excluded
         The reason for each case, by name, that was excluded in the workbench.
+    sheets
+        The paths of the sheets that were read.
 
     Examples
     --------
@@ -129,6 +131,7 @@ class Cohort(Tabular):
     notes: tuple[str, ...] = ()
     skipped: Sequence[str] = ()
     excluded: Mapping[str, str] = field(default_factory=dict)
+    sheets: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.cases)

@@ -1,7 +1,7 @@
 """A stored, searchable collection of trees."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -11,27 +11,27 @@ import numpy as np
 
 from ramiform.describe.methods import WORD_METHODS
 from ramiform.errors import InputError, UsageError
-from ramiform.formats.kinds import suffix_of
 from ramiform.library.catalogue import VERSION, StoredFile
 from ramiform.library.check import find_damage, mend
 from ramiform.library.layout import is_library
-from ramiform.library.snapshot import Snapshot, former_origins
+from ramiform.library.removal import files_meeting, files_named
+from ramiform.library.snapshot import Snapshot
 from ramiform.library.source import read_library
 from ramiform.library.upkeep import finish
 from ramiform.library.writer import Writer, writing
 from ramiform.runner import Runner
-from ramiform.search.filters import Where, select
+from ramiform.search.filters import Where
 from ramiform.search.results import Results
 from ramiform.search.signatures import COLUMN, LABEL, SUBJECT, TEXT
-from ramiform.sheets.read import SHEET_SUFFIXES
-from ramiform.sources.amendments import Originals
-from ramiform.sources.containers import identity
+from ramiform.sheets.names import keys_may_blur, unified
 from ramiform.sources.listing import Listing, list_source
 from ramiform.sources.served import ServedFolders
 from ramiform.tree.cohort import Cohort, InputRecord
+from ramiform.tree.tree import Ints
 from ramiform.wording import listed
 from ramiform.workflows.library_add import Job, jobs_of, store
 from ramiform.workflows.search import (
+    NEAR_DUPLICATE,
     TreeIndex,
     find_duplicates,
     find_isomorphic,
@@ -40,12 +40,23 @@ from ramiform.workflows.search import (
 )
 from ramiform.workflows.sources import Source, sources_in
 
+MOST_CLASSES = 1000
+
 
 @dataclass(frozen=True)
 class Change:
-    """How many files were added, replaced and so on, and how many trees the library now holds.
+    """What a call did to a library.
 
-    log: the inputs that were repaired or refused.
+    Attributes
+    ----------
+    n_trees
+        How many trees the library now holds.
+    added, replaced, unchanged, removed, refused
+        Numbers of files. One that has changed or moved is replaced.
+    log
+        The inputs that were repaired or refused.
+    notes
+        The choices that were made, for showing to the user.
     """
 
     n_trees: int
@@ -60,16 +71,29 @@ class Change:
 
 @dataclass(frozen=True)
 class Checkup:
-    """The damage that was found and, after a repair, the files that must be added again."""
+    """The ``faults`` that were found and, after a repair, the ``lost`` files to add again."""
 
     faults: Sequence[InputError]
     lost: Sequence[str] = ()
 
 
 class Library(os.PathLike[str]):
-    """The library in the folder ``path``, which the first :meth:`add` makes.
+    """A stored, searchable collection of trees. It is a source for every function that takes one.
 
     Any number of processes may read it while one writes. Each call sees the latest commit.
+
+    Parameters
+    ----------
+    path
+        Its folder, which the first :meth:`add` makes.
+    runner
+        Where the work runs, and who hears of its progress.
+
+    Examples
+    --------
+    >>> library = ramiform.Library("ducts.lib")
+    >>> library.add([ramiform.Tree([-1, 0, 0]), ramiform.Tree([-1, 0, 0, 0])]).n_trees
+    2
     """
 
     def __init__(self, path: str | os.PathLike[str], *, runner: Runner | None = None) -> None:
@@ -96,8 +120,19 @@ class Library(os.PathLike[str]):
     ) -> Change:
         """Store new files and replace changed ones. An add that was stopped can be run again.
 
-        label, subject: the sheet's columns, if they are not found by their usual names.
-        words: the branch-word methods to keep vectors for from now on, or ["none"].
+        Parameters
+        ----------
+        source
+            Anything that :func:`open_source` takes. A file that has moved is kept once.
+        label, subject
+            The sheet's columns, if they are not found by their usual names.
+        words
+            The branch-word methods to keep vectors for from now on, or ["none"].
+
+        Returns
+        -------
+        Change
+            What became of the files.
         """
         methods = _word_methods(words)
         sources = _opened(source, label, subject)
@@ -112,13 +147,24 @@ class Library(os.PathLike[str]):
             outcome = store(writer, jobs, None if None in totals else sum(filter(None, totals)))
             finish(writer)
             notes = tuple(dict.fromkeys(note for own in sources for note in own.notes))
+            notes += tuple(outcome.notes)
             return Change(_size(writer), **outcome.counts, log=outcome.log, notes=notes)
 
     def remove(self, files: str | Path | Iterable[str | Path] = (), *, where: Where = ()) -> Change:
         """Erase files, or all that came from a folder, an archive or a sheet's rows.
 
-        files: paths, which need not exist any more, or names as a search prints them.
-        where: remove only what meets these conditions; without ``files``, all that does.
+        Parameters
+        ----------
+        files
+            Paths, which need not exist any more, or names as a search prints them.
+        where
+            Erase only what meets these conditions; without ``files``, all that does. Here
+            "subject=7" means that very text, and not "007".
+
+        Returns
+        -------
+        Change
+            How many files were erased, and the names that were not found.
         """
         names = [files] if isinstance(files, str | Path) else list(files)
         where = [where] if isinstance(where, str) else list(where)
@@ -129,27 +175,25 @@ class Library(os.PathLike[str]):
             log = []
             for name in [os.fspath(path) for path in names]:
                 try:
-                    doomed |= {file.origin: file for file in _stored_as(writer, name)}
+                    doomed |= {file.origin: file for file in files_named(writer, name)}
                 except InputError as error:
                     log.append(InputRecord(name, "refused", error=error))
-            chosen: Iterable[StoredFile] = (
-                doomed.values() if names else writer.catalogue.all_files()
-            )
-            notes: list[str] = []
+            files_in_question = doomed.values() if names else writer.catalogue.all_files()
             if where and _size(writer):
-                parts = writer.snapshot().parts
-                masks, notes = select(parts, where)
-                met = np.zeros(writer.manifest.next_id, bool)
-                for part, mask in zip(parts, masks, strict=True):
-                    met[part["id"][mask]] = True
-                chosen = (file for file in chosen if met[file.first_id])
-            chosen = list(chosen)
+                chosen, notes = files_meeting(writer, files_in_question, where)
+            else:
+                chosen, notes = list(files_in_question), []
             writer.commit(removed=chosen)
             finish(writer, most_dead=0)
-            return Change(_size(writer), 0, 0, 0, len(chosen), len(log), log, tuple(notes))
+            return Change(
+                _size(writer), removed=len(chosen), refused=len(log), log=log, notes=tuple(notes)
+            )
 
     def update(self, *, words: Sequence[str] | None = None) -> Change:
-        """Finish interrupted upkeep, erase replaced trees, and bring stored words up to date."""
+        """Finish interrupted upkeep, erase replaced trees, and bring stored words up to date.
+
+        ``words`` is as for :meth:`add`.
+        """
         methods = _word_methods(words)
         with writing(self.path, self.runner) as writer:
             _choose_words(writer, methods)
@@ -169,16 +213,18 @@ class Library(os.PathLike[str]):
         snapshot = self._snapshot()
         manifest, parts = snapshot.manifest, snapshot.parts
 
+        def live(name: str) -> Ints:
+            return np.concatenate([np.empty(0, int), *(part[name][part.live] for part in parts)])
+
         def distinct(name: str) -> int:
-            keys = np.concatenate([[0], *(part[name][part.live] for part in parts)])
-            return len(np.unique(keys)) - 1
+            return int(np.count_nonzero(np.unique(live(name))))
 
         fields = dict.fromkeys(name for part in parts for name in part.fields)
         words = [method for method in WORD_METHODS if snapshot.vocabulary(method) is not None]
         return {
             "n_trees": len(snapshot.cases),
             "n_files": distinct("file"),
-            "n_labels": distinct(TEXT + LABEL),
+            "n_labels": _count_labels(snapshot, live(TEXT + LABEL), live("id")),
             "n_subjects": distinct(TEXT + SUBJECT),
             "columns": sorted(n.removeprefix(COLUMN) for n in fields if n.startswith(COLUMN)),
             "words": [m for m in words if all(m in run.words for run in manifest.parts)],
@@ -187,7 +233,10 @@ class Library(os.PathLike[str]):
         }
 
     def cohort(self, *, label: str | None = None, subject: str | None = None) -> Cohort:
-        """Return all trees as a cohort, which reads each from disk when it is needed."""
+        """Return all trees as a cohort, which reads each from disk when it is needed.
+
+        ``label`` and ``subject`` name columns to use in place of those it was added with.
+        """
         return read_library(self.path, label=label, subject=subject)
 
     def index(self) -> TreeIndex:
@@ -198,23 +247,89 @@ class Library(os.PathLike[str]):
             self._index = TreeIndex(snapshot, self.runner)
         return self._index
 
-    def search(self, queries: Source, k: int = 10, **options: Any) -> Results:
-        """Search this library, with the options of :func:`search_trees`."""
-        own = options.get("label") is None and options.get("subject") is None
-        source = self.index() if own else self.path
-        return search_trees(queries, source, k, runner=self.runner, **options)
+    def search(
+        self,
+        queries: Source,
+        k: int = 10,
+        *,
+        method: str | None = None,
+        where: Where = (),
+        other_subjects: bool = False,
+        exact: bool = False,
+        label: str | None = None,
+        subject: str | None = None,
+    ) -> Results:
+        """Return the ``k`` trees most like each query, with the options of :func:`search_trees`."""
+        return search_trees(
+            queries,
+            self.index(),
+            k,
+            method=method,
+            where=where,
+            other_subjects=other_subjects,
+            exact=exact,
+            label=label,
+            subject=subject,
+            runner=self.runner,
+        )
 
     def isomorphic(self, queries: Source, k: int = 100, *, where: Where = ()) -> Results:
         """Return up to ``k`` trees of other files that branch exactly as each query does."""
         return find_isomorphic(queries, self.index(), k, where=where, runner=self.runner)
 
-    def duplicates(self, **options: Any) -> Results:
-        """Return the trees that have near-duplicates, as :func:`find_duplicates` does."""
-        return find_duplicates(self.index(), **options)
+    def duplicates(
+        self,
+        *,
+        threshold: float = NEAR_DUPLICATE,
+        k: int = 10,
+        method: str | None = None,
+        where: Where = (),
+    ) -> Results:
+        """Return a result for each tree that has near-duplicates.
 
-    def graph(self, out: str | Path, k: int = 10, **options: Any) -> Results:
-        """Write the k-nearest-neighbour graph, as :func:`write_graph` does."""
-        return write_graph(self.index(), out, k, **options)
+        Parameters
+        ----------
+        threshold
+            The lowest score, as :meth:`search` gives it, of a near-duplicate.
+        k
+            The most hits for one tree.
+        method, where
+            As for :func:`search_trees`.
+        """
+        return find_duplicates(self.index(), threshold, k=k, method=method, where=where)
+
+    def graph(
+        self,
+        out: str | Path,
+        k: int = 10,
+        *,
+        method: str | None = None,
+        where: Where = (),
+        other_subjects: bool = False,
+        exact: bool = False,
+        overwrite: bool = False,
+    ) -> Results:
+        """Write each tree's ``k`` nearest neighbours to a table, and return the notes.
+
+        Parameters
+        ----------
+        out
+            The CSV file, which gets the columns file, neighbour, rank and score.
+        method, where, other_subjects, exact
+            As for :func:`search_trees`. ``where`` limits both ends of a link.
+        overwrite
+            Replace a file at ``out`` that is not an earlier, unedited graph.
+        """
+        return write_graph(
+            self.index(),
+            out,
+            k,
+            method=method,
+            where=where,
+            other_subjects=other_subjects,
+            exact=exact,
+            overwrite=overwrite,
+        )
 
     def _snapshot(self) -> Snapshot:
         corpus = self.index().corpus
@@ -261,28 +376,12 @@ def _opened(source: Source, label: str | None, subject: str | None) -> list[List
     return opened
 
 
-def _stored_as(writer: Writer, name: str) -> Iterator[StoredFile]:
-    """Yield the stored files that a path or a printed name stands for."""
-    catalogue, origins = writer.catalogue, [identity(name)]
-    if suffix_of(name, SHEET_SUFFIXES) and Path(name).is_file() and not catalogue.file(origins[0]):
-        rows = list_source(Originals(name), label="none", subject="none").entries
-        # A row's file may be gone by now.
-        origins = [row.origin or identity(Path(name).parent / row.file) for row in rows]
-    found = []
-    for origin in filter(None, origins):
-        former = former_origins(origin, writer.here, writer.manifest.homes)
-        for own in (origin, *(other for other in former if not os.path.lexists(other))):
-            if files := [*filter(None, [catalogue.file(own)]), *catalogue.files_under(own)]:
-                found += files
-                break
-    if not found:
-        found = catalogue.files_spelled(name)
-        if len(found) > 1:
-            raise InputError(
-                f"the library holds {len(found)} files of this name",
-                f"name one in full: {listed([file.origin for file in found], 'or')}",
-                name,
-            )
-    if not found:
-        raise InputError("the library holds no such file", "name it as a search does", name)
-    yield from found
+def _count_labels(snapshot: Snapshot, keys: Ints, ids: Ints) -> int:
+    """Count the labels by their keys, or one by one where those may blur "AA" and "aa"."""
+    firsts = np.unique(keys, return_index=True)[1]
+    firsts = firsts[keys[firsts] != 0]
+    if len(firsts) <= MOST_CLASSES:
+        names = [snapshot.cases[place].label for place in snapshot.places(ids[firsts]).tolist()]
+        if keys_may_blur(set(filter(None, names))):
+            return len(set(unified([case.label for case in snapshot.cases])) - {None})
+    return len(firsts)

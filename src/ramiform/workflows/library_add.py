@@ -13,6 +13,7 @@ from xxhash import xxh3_128
 
 from ramiform.errors import InputError
 from ramiform.library.catalogue import StoredFile
+from ramiform.library.moves import Moves
 from ramiform.library.packs import case_record, tree_record
 from ramiform.library.snapshot import former_origins
 from ramiform.library.upkeep import compact
@@ -41,13 +42,15 @@ COMMIT_SECONDS = 10.0
 class Job:
     """One input, with its reading if that has been done, and what the library has for it.
 
-    stored: the file of the same origin. former: the one from before library and file were moved.
+    stored: the file of the same origin. former: the one from before the file was moved.
+    content: the digest of the file, if that has been worked out.
     """
 
     entry: Entry
     reading: Reading | None = None
     stored: StoredFile | None = None
     former: StoredFile | None = None
+    content: str | None = None
 
 
 @dataclass
@@ -57,6 +60,7 @@ class Outcome:
     batch: Batch = field(default_factory=Batch)
     counts: Counter[str] = field(default_factory=Counter)
     log: list[InputRecord] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def jobs_of(cohort: Cohort) -> Iterator[Job]:
@@ -81,13 +85,13 @@ def jobs_of(cohort: Cohort) -> Iterator[Job]:
 
 
 def store(writer: Writer, jobs: Iterable[Job], total: int | None) -> Outcome:
-    """Read and commit all jobs. Returns the counts and the log."""
-    whole = Outcome()
+    """Read and commit all jobs. Returns the counts, the log and the notes."""
+    whole, moves = Outcome(), Moves(writer)
     while True:
         later: list[Job] = []
-        _store_round(writer, _looked_up(writer, _once(jobs, later, whole)), total, whole)
+        _store_round(writer, _looked_up(writer, _once(jobs, later, whole), moves), total, whole)
         if not later:
-            return whole
+            return replace(whole, notes=moves.notes())
         jobs, total = later, len(later)
 
 
@@ -112,9 +116,7 @@ def prepare(jobs: Sequence[Job]) -> Outcome:
     """Read the jobs whose files are new or changed. This is the task that workers run."""
     outcome, due = Outcome(), []
     for job in jobs:
-        entry, content = (
-            (job.entry, _digest([job.entry.read()])) if job.reading else _load(job.entry)
-        )
+        entry, content = _loaded(job)
         moved = job.former if job.former and job.former.content == content else None
         old = job.stored or moved
         if old is not None and _adds_nothing(entry, old):
@@ -214,13 +216,20 @@ def _once(jobs: Iterable[Job], later: list[Job], whole: Outcome) -> Iterator[Job
             whole.log.append(refusal(entry, error).record)
 
 
-def _looked_up(writer: Writer, jobs: Iterable[Job]) -> Iterator[Job]:
+def _looked_up(writer: Writer, jobs: Iterable[Job], moves: Moves) -> Iterator[Job]:
     find, homes = writer.catalogue.file, writer.manifest.homes
     for job in jobs:
         stored = find(job.entry.origin)
         others = [] if stored else former_origins(job.entry.origin, writer.here, homes)
         former = next(filter(None, map(find, others)), None)
-        yield Job(job.entry, job.reading, stored, former) if stored or former else job
+        if stored or former:
+            yield Job(job.entry, job.reading, stored, former)
+        elif moves.is_possible and job.entry.error is None:
+            entry, content = _loaded(job)
+            former = moves.former(entry, content) if content else None
+            yield Job(entry, job.reading, None, former, content)
+        else:
+            yield job
 
 
 def _tasks(jobs: Iterable[Job], total: int | None) -> Iterator[list[Job]]:
@@ -247,6 +256,12 @@ def _weight(job: Job) -> int:
         with suppress(OSError, ValueError):
             return os.stat(entry.path).st_size  # noqa: PTH116
     return len(entry.data or b"")
+
+
+def _loaded(job: Job) -> tuple[Entry, str]:
+    if job.content is not None:
+        return job.entry, job.content
+    return (job.entry, _digest([job.entry.read()])) if job.reading else _load(job.entry)
 
 
 def _load(entry: Entry) -> tuple[Entry, str]:

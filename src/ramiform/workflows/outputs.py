@@ -17,6 +17,7 @@ def input_files(source: object, cohort: Cohort | None = None) -> Iterator[str | 
     if cohort is None:
         return
     yield from {case.origin for case in cohort.cases if case.origin}
+    yield from cohort.sheets
     for record in cohort.refused:
         yield record.file
         yield from (path.parent / record.file for path in paths)  # as a sheet spells it

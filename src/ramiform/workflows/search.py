@@ -72,8 +72,7 @@ class TreeIndex(SearchIndex):
         if not len(cohort) and cohort.refused and cohort.refused[0].error:
             raise cohort.refused[0].error
         self.log, self.notes = cohort.log, cohort.notes
-        roles = {"label": label, "subject": subject} if isinstance(source, Cohort) else {}
-        super().__init__(cohort, runner, **roles)
+        super().__init__(cohort, runner)
 
     def __repr__(self) -> str:
         return f"<TreeIndex of {counted(len(self), 'tree')}>"

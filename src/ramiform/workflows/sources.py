@@ -219,6 +219,7 @@ def joined(first: Cohort, second: Cohort, *, one_unit: bool = True) -> Cohort:
         cases=cases,
         log=[*first.log, *second.log],
         notes=tuple(dict.fromkeys(first.notes + second.notes)),
+        sheets=[*first.sheets, *second.sheets],
         skipped=[*first.skipped, *second.skipped],
         excluded={**first.excluded, **second.excluded},
     )

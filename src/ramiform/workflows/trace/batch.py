@@ -202,7 +202,7 @@ def _run(
         if made is None:
             n_resumed += 1
         elif isinstance(made, InputError):
-            outcomes[i] = made.in_file(made.file or entry.file)
+            outcomes[i] = made.in_file(made.file or entry.place)
             if stem in results.records:  # its old tree must not pass for a current one
                 results.publish(stem, {}, Record(record.source))
         else:
