@@ -88,7 +88,9 @@ def cajal_protocol() -> tuple[float, float]:
     profiles, y = profile_trees(cohort.trees), np.array(cohort.labels)
     predicted = y.copy()
     for train, test in StratifiedKFold(7, shuffle=True, random_state=0).split(y, y):
-        predicted[test] = WordClassifier().fit(profiles[train], y[train]).predict(profiles[test])
+        predicted[test] = (
+            WordClassifier("auto").fit(profiles[train], y[train]).predict(profiles[test])
+        )
     return float(np.mean(predicted == y)), float(matthews_corrcoef(y, predicted))
 
 

@@ -24,8 +24,8 @@ def test_votes_follow_the_papers_tie_rule(rng, sizes):
         [np.r_[rng.permutation(12)[: rng.integers(1, 9)], [-1] * 8][:8] for _ in range(60)]
     )
     ks = np.arange(1, 7)
-    for y, winners in zip(Y, vote(found, Y, ks), strict=True):
-        for k, row in zip(ks, winners, strict=True):
+    for y in Y:
+        for k, row in zip(ks, vote(found, y, ks), strict=True):
             assert row.tolist() == [naive_vote(y[n[n >= 0]].tolist(), sizes, k) for n in found]
 
 
@@ -78,16 +78,5 @@ def test_the_bayes_rule_keeps_the_most_telling_columns(rng):
     y = np.arange(100) % 2
     X = rng.normal(size=(100, 8)) + y[:, None] * [0, 0, 3, 0, 0, 2, 0, 0]
     X[:5, 0] = np.nan
-    weights, _ = BayesClassifier(n_features=2).fit(X, y).rule_
-    assert np.flatnonzero(weights[0].any(axis=1)).tolist() == [2, 5]
-
-
-@pytest.mark.parametrize(
-    "model",
-    [NeighbourClassifier(), NeighbourRegressor(), BayesClassifier(n_features=2), LineRegressor()],
-)
-def test_relabelled_predictions_equal_separate_fits(rng, model):
-    X, queries, groups = rng.random((40, 5)), rng.random((15, 5)), np.arange(40) // 2
-    Y = rng.integers(0, 3, (6, 40)).astype(int if hasattr(model, "predict_proba") else float)
-    expected = [model.fit(X, y, groups).predict(queries) for y in Y]
-    np.testing.assert_allclose(model.predict_relabelled(X, Y, queries, groups), expected)
+    weights = BayesClassifier(n_features=2).fit(X, y).weights_
+    assert np.flatnonzero(weights.any(axis=1)).tolist() == [2, 5]

@@ -146,21 +146,6 @@ def test_regression_finds_a_planted_trend(rng):
     # On 30 shuffled trees even the training mean scores about -0.07, with a long tail below.
     shuffled = [held_out(X, rng.permutation(size), WordRegressor()) for _ in range(21)]
     assert -0.25 < np.median(shuffled) < 0.05
-    Y = np.array([size, 3 - 2 * size])[:, EVEN]
-    first, second = WordRegressor().predict_relabelled(X[EVEN], Y, X[ODD])
-    assert np.corrcoef(first, size[ODD])[0, 1] > 0.9
-    np.testing.assert_allclose(second, 3 - 2 * first, atol=1e-4)
-
-
-def test_relabellings_are_treated_alike(rng, cohort):
-    X, y = cohort[0], (cohort[1] == "changed").astype(int)
-    Y = np.array([y[EVEN], *(rng.permutation(y[EVEN]) for _ in range(50)), np.ones(40, int)])
-    predicted = WordClassifier().predict_relabelled(X[EVEN], Y, X[ODD])
-    backwards = WordClassifier().predict_relabelled(X[EVEN], Y[::-1], X[ODD])
-    np.testing.assert_array_equal(predicted, backwards[::-1])
-    assert np.mean(predicted[0] == y[ODD]) > 0.8
-    assert np.mean(predicted[1:-1] == y[ODD]) == pytest.approx(0.5, abs=0.06)
-    assert (predicted[-1] == 1).all()
 
 
 def test_ridge_matches_its_naive_definition(rng, cohort):
@@ -183,7 +168,6 @@ def test_large_cohorts_rest_on_landmarks(monkeypatch, cohort):
     model = WordClassifier().fit(X[EVEN], y[EVEN])
     assert len(model.learner_.marks) == 24
     assert model.score(X[ODD], y[ODD]) >= 0.9
-    assert np.mean(model.predict_relabelled(X[EVEN], y[None, EVEN], X[ODD]) == y[ODD]) >= 0.7
 
 
 def test_wrong_use_is_explained(cohort):

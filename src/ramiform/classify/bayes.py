@@ -1,7 +1,4 @@
-"""Linear rules on a few numbers: size, a covariate, or elements of the R-matrix.
-
-Both estimators fit many relabellings at once, which makes a permutation test cheap.
-"""
+"""Linear rules on a few numbers: size, a covariate, or elements of the R-matrix."""
 
 from typing import Any, Self
 
@@ -24,7 +21,6 @@ from ramiform.describe.paper.vectors import RMatrixVectors
 from ramiform.tree.tree import Floats, Ints
 
 RIDGE = 1e-6  # keeps constant or duplicate columns solvable
-BATCH_CELLS = 4_000_000
 
 
 class _Linear(BaseEstimator):
@@ -76,7 +72,7 @@ class BayesClassifier(ClassifierMixin, _Linear):
         X, y = validate_data(self, self._numbers(X), y, ensure_all_finite="allow-nan")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self.rule_ = self._rules(self._standardise(X, fit=True), codes[None])
+        self.weights_, self.offsets_ = self._rule(self._standardise(X, fit=True), codes)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -84,7 +80,10 @@ class BayesClassifier(ClassifierMixin, _Linear):
         check_is_fitted(self)
         fitted_to_trees(X, self.description_)
         X = validate_data(self, self._numbers(X), reset=False, ensure_all_finite="allow-nan")
-        return softmax(self._scores(self._standardise(X), *self.rule_)[0], axis=1)
+        scores = self._standardise(X) @ self.weights_ + self.offsets_
+        # Without this, every tie would go to the class whose name sorts first.
+        nudge = np.random.default_rng(self.seed_).random(scores.shape)
+        return softmax(scores + 1e-9 * nudge, axis=1)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the most probable class. A tie falls at random."""
@@ -94,36 +93,18 @@ class BayesClassifier(ClassifierMixin, _Linear):
     def _numbers(self, X: Any) -> Any:
         return X if self.description_ is None else self.description_.transform(X)
 
-    def predict_relabelled(
-        self, X_train: ArrayLike, Y: Ints, X_test: ArrayLike, groups: object = None
-    ) -> Ints:
-        """Fit to each row of ``Y`` (P, n) in turn, and return the (P, n_test) predictions."""
-        self.seed_ = seed_of(self.random_state)
-        train, test = self._standardise(X_train, fit=True), self._standardise(X_test)
-        step = max(BATCH_CELLS // (len(train) * (int(Y.max()) + 1)), 1)
-        rules = (self._rules(train, Y[start : start + step]) for start in range(0, len(Y), step))
-        return np.concatenate([self._scores(test, *rule).argmax(axis=2) for rule in rules])
-
-    def _rules(self, Z: Floats, Y: Ints) -> tuple[Floats, Floats]:
-        """Return weights (P, columns, classes) and offsets (P, 1, classes)."""
-        member = (Y[:, None, :] == np.arange(Y.max() + 1)[:, None]).astype(float)
-        sizes = member.sum(axis=2, keepdims=True)
-        means = member @ Z / np.maximum(sizes, 1)
-        between = (sizes * means**2).sum(axis=1).round(9)
-        kept = np.argsort(-between, axis=1, kind="stable")[:, : self.n_features]
-        means = np.take_along_axis(means, kept[:, None], axis=2)
-        scatter = (Z.T @ Z)[kept[:, :, None], kept[:, None]] - (sizes * means).mT @ means
-        covariance = scatter / len(Z) + RIDGE * np.eye(kept.shape[1])
-        solved = np.linalg.solve(covariance, means.mT)
-        weights = np.zeros((len(Y), Z.shape[1], means.shape[1]))
-        np.put_along_axis(weights, kept[:, :, None], solved, axis=1)
-        offsets = -(means.mT * solved).sum(axis=1, keepdims=True) / 2
-        return weights, np.where(sizes.mT > 0, offsets, -np.inf)
-
-    def _scores(self, Z: Floats, weights: Floats, offsets: Floats) -> Floats:
-        # Without this, every tie would go to the class whose name sorts first.
-        nudge = np.random.default_rng(self.seed_).random((len(Z), weights.shape[2]))
-        return Z @ weights + offsets + 1e-9 * nudge
+    def _rule(self, Z: Floats, codes: Ints) -> tuple[Floats, Floats]:
+        """Return (columns, classes) weights and (classes,) offsets, for z-scores."""
+        member = codes == np.arange(len(self.classes_))[:, None]
+        sizes = member.sum(axis=1, keepdims=True)
+        means = member @ Z / sizes
+        between = (sizes * means**2).sum(axis=0).round(9)
+        kept = np.argsort(-between, kind="stable")[: self.n_features]
+        residuals = (Z - means[codes])[:, kept]
+        covariance = residuals.T @ residuals / len(Z) + RIDGE * np.eye(len(kept))
+        weights = np.zeros_like(means.T)
+        weights[kept] = np.linalg.solve(covariance, means.T[kept])
+        return weights, -(means.T * weights).sum(axis=0) / 2
 
 
 class LineRegressor(RegressorMixin, _Linear):
@@ -139,9 +120,3 @@ class LineRegressor(RegressorMixin, _Linear):
     def predict(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         return self._standardise(X) @ self.coef_ + self.intercept_
-
-    def predict_relabelled(
-        self, X_train: ArrayLike, Y: Floats, X_test: ArrayLike, groups: object = None
-    ) -> Floats:
-        """Fit to each row of ``Y`` (P, n) in turn, and return the (P, n_test) predictions."""
-        return self.fit(X_train, Y.T).predict(X_test).T

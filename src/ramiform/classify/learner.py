@@ -30,8 +30,6 @@ BLENDS = np.array([[1, 0], [0.5, 0.5], [0, 1]])  # of the even and the focused m
 PRIOR = np.outer([1, 2, 1], [0.3, 1, 2, 2, 1, 0.3, 0.1])
 TRUST = 0.1
 COVERAGE = 0.9  # of the interval around a predicted number
-RELABELLED_PENALTY = 0.3
-RELABELLED_CELLS = 20_000_000
 TIE = 1e-6
 
 Labels = NDArray[Any]  # class codes if they are integers, and otherwise numbers
@@ -118,57 +116,25 @@ class Learner:
         )
 
 
-def relabelled(
-    train: Sequence[Profile], Y: Labels, test: Sequence[Profile], method: str, seed: int
-) -> Labels:
-    """Return (labellings, test trees) predictions, for (labellings, training trees) labels.
-
-    Only the even model is used, with one fixed penalty and all trees weighing alike. Its
-    predictions are then linear in the labels, so all labellings share one solution.
-    """
-    vocabulary, order, points = _describe(train, method, seed, Y.shape[1])
-    Y = Y[:, order]
-    numeric = Y.dtype.kind == "f"
-    width = 1 if numeric else int(Y.max()) + 1
-    metric = ridge.scaled(points, vocabulary.weights)
-    outer, inner = ridge.smoother(Points.of(vocabulary, test), points, metric, RELABELLED_PENALTY)
-    luck = TIE * tie_breaks(test, width, seed)
-    out = np.empty((len(Y), len(test)), Y.dtype)
-    step = max(RELABELLED_CELLS // (width * max(len(train), len(test))), 1)
-    for start in range(0, len(Y), step):
-        y = Y[start : start + step].T
-        targets = y[..., None] if numeric else (y[..., None] == np.arange(width)).astype(np.float32)
-        mean = targets.mean(axis=0, dtype=np.float64)
-        flat = (targets - mean).astype(np.float32).reshape(len(y), -1)
-        scores = (outer @ (flat if inner is None else inner @ flat)).reshape(len(test), -1, width)
-        if numeric:
-            out[start : start + step] = (scores + mean)[..., 0].T
-        else:
-            # Dividing by the root of a class's share makes up for its size.
-            fair = np.where(mean > 0, scores / np.sqrt(mean.clip(1e-9)), -np.inf)
-            out[start : start + step] = (np.round(fair, 4) + luck[:, None]).argmax(axis=2).T
-    return out
-
-
 def best_classes(scores: Floats, profiles: Sequence[Profile], seed: int) -> Ints:
     """Return each row's best column. A tie falls at random."""
     top = scores >= scores.max(axis=1, keepdims=True) - TIE
     best = scores.argmax(axis=1)
     tied = np.flatnonzero(top.sum(axis=1) > 1)
-    luck = tie_breaks([profiles[i] for i in tied.tolist()], scores.shape[1], seed)
-    best[tied] = (top[tied] + luck).argmax(axis=1)
+    draws = tie_breaks([profiles[i] for i in tied.tolist()], scores.shape[1], seed)
+    best[tied] = (top[tied] + draws).argmax(axis=1)
     return best
 
 
 def tie_breaks(profiles: Sequence[Profile], width: int, seed: int) -> Floats:
     """Return (trees, width) random numbers that each tree draws for itself, whatever its row."""
     copies: dict[int, int] = {}
-    luck = np.empty((len(profiles), width))
+    draws = np.empty((len(profiles), width))
     for i, profile in enumerate(profiles):
         key = crc32(profile.statistics.tobytes())
         copies[key] = copies.get(key, 0) + 1
-        luck[i] = np.random.default_rng([seed, key, copies[key]]).random(width)
-    return luck
+        draws[i] = np.random.default_rng([seed, key, copies[key]]).random(width)
+    return draws
 
 
 def subject_codes(groups: Iterable[Hashable] | None, count: int) -> Ints:

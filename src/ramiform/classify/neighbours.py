@@ -1,6 +1,6 @@
 """k nearest neighbours by cosine, with the paper's tie rule."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, Self
 from zlib import crc32
 
@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from ramiform.classify.learner import subject_codes
 from ramiform.describe.cosine import nearest
 from ramiform.describe.estimators import (
     RandomState,
@@ -31,6 +32,7 @@ TIE_BREAKERS = 15  # neighbours kept beyond the k-th
 MAX_PROBES = 1_000  # training trees on which k is chosen
 
 Vectors = Ragged | NDArray[Any] | Iterable[Tree]
+Subjects = Iterable[Hashable] | None
 
 
 class _Neighbours(BaseEstimator):
@@ -42,14 +44,6 @@ class _Neighbours(BaseEstimator):
         self.method = method
         self.k = k
         self.random_state = random_state
-
-    def predict_relabelled(
-        self, X_train: Vectors, Y: NDArray[Any], X_test: Vectors, groups: ArrayLike | None = None
-    ) -> NDArray[Any]:
-        """Fit to each row of ``Y`` (P, n) in turn, and return the (P, n_test) predictions."""
-        self._index(self._learn(X_train, Y[0])[0], groups, np.zeros(Y.shape[1]))
-        best, found = self._best_choice(Y), self._find(X_test)
-        return self._predictions(found, Y)[np.arange(len(Y)), best]
 
     def _learn(self, X: Any, y: Any) -> tuple[Ragged, NDArray[Any]]:
         """Return the training vectors and targets, having fitted a description to any trees."""
@@ -63,21 +57,13 @@ class _Neighbours(BaseEstimator):
         check_consistent_length(range(len(X)), y)
         return _ragged(X), np.ravel(y)
 
-    def _fit(self, X: Ragged, y: NDArray[Any], groups: ArrayLike | None) -> Self:
-        self._index(X, groups, y)
-        self.y_ = y
-        self.choice_ = int(self._best_choice(y[None])[0])
-        self.k_ = int(self.choices_[self.choice_])
-        return self
-
-    def _index(self, X: Ragged, groups: ArrayLike | None, y: NDArray[Any]) -> None:
+    def _fit(self, X: Ragged, y: NDArray[Any], groups: Subjects) -> Self:
         if self.k is not None and self.k < 1:
             raise UsageError("The number of neighbours must be at least 1.")
-        self.vectors_ = X
-        self.keys_ = self._keys(self.vectors_, y)
-        groups = np.arange(len(y)) if groups is None else groups
-        self.groups_ = np.unique(np.asarray(groups), return_inverse=True)[1]
-        self.choices_ = np.array(K_CHOICES if self.k is None else [self.k])
+        self.vectors_, self.y_, self.keys_ = X, y, self._keys(X, y)
+        choices = np.array(K_CHOICES if self.k is None else [self.k])
+        self.k_ = int(choices[self._best_choice(choices, subject_codes(groups, len(y)))])
+        return self
 
     def _keys(self, vectors: Ragged, y: NDArray[Any]) -> Ints:
         """Name rows by their content, so that the order of rows cannot decide a tie."""
@@ -95,27 +81,29 @@ class _Neighbours(BaseEstimator):
             X = validate_data(self, X, reset=False)
         queries = _ragged(X)
         keys = self._keys(queries, np.zeros(len(queries))), self.keys_
-        return nearest(queries, self.vectors_, self.choices_[-1] + TIE_BREAKERS, keys)
+        return nearest(queries, self.vectors_, (self.k or K_CHOICES[-1]) + TIE_BREAKERS, keys)
 
-    def _best_choice(self, Y: NDArray[Any]) -> Ints:
-        if len(self.choices_) == 1:
-            return np.zeros(len(Y), int)
+    def _best_choice(self, choices: Ints, subjects: Ints) -> int:
+        """Return the place of the best k, with each probe's own subject left out."""
+        if len(choices) == 1:
+            return 0
         probes = np.argsort(self.keys_)[:: -(-len(self.keys_) // MAX_PROBES)]
         found = nearest(
             self.vectors_.take(probes),
             self.vectors_,
-            self.choices_[-1] + TIE_BREAKERS,
+            choices[-1] + TIE_BREAKERS,
             (self.keys_[probes], self.keys_),
-            (self.groups_[probes], self.groups_),
+            (subjects[probes], subjects),
         )
-        return self._merit(self._predictions(found, Y), Y, probes).round(9).argmax(axis=1)
+        merits = self._merits(self._predictions(found, choices), self.y_[probes])
+        return int(merits.round(9).argmax())
 
-    def _predictions(self, found: Ints, Y: NDArray[Any]) -> NDArray[Any]:
-        """Return (P, choices, queries)."""
+    def _predictions(self, found: Ints, ks: Ints) -> NDArray[Any]:
+        """Return (len(ks), queries) predictions from each query's neighbours."""
         raise NotImplementedError
 
-    def _merit(self, predicted: NDArray[Any], Y: NDArray[Any], probes: Ints) -> Floats:
-        """Return (P, choices)."""
+    def _merits(self, predicted: NDArray[Any], truth: NDArray[Any]) -> Floats:
+        """Return how good each row of predictions is."""
         raise NotImplementedError
 
 
@@ -145,7 +133,7 @@ class NeighbourClassifier(ClassifierMixin, _Neighbours):
     ['fork', 'bush']
     """
 
-    def fit(self, X: Vectors, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: Vectors, y: ArrayLike, groups: Subjects = None) -> Self:
         """Store the training trees or vectors. ``groups`` are their subjects."""
         vectors, labels = self._learn(X, y)
         check_classification_targets(labels)
@@ -161,20 +149,18 @@ class NeighbourClassifier(ClassifierMixin, _Neighbours):
         """Return each class's share of the weighted vote; the winner of a tie is just ahead."""
         check_is_fitted(self)
         found = self._find(X)
-        winner = self._predictions(found, self.y_[None])[0, self.choice_]
+        winner = self._predictions(found, np.array([self.k_]))[0]
         voters = self.y_[found[:, : min(self.k_, len(self.y_))]]
         votes = np.zeros((len(found), len(self.classes_)))
         np.add.at(votes, (np.arange(len(found))[:, None], voters), 1 / np.bincount(self.y_)[voters])
         votes[np.arange(len(found)), winner] *= 1 + 1e-6
         return votes / votes.sum(axis=1, keepdims=True)
 
-    def _predictions(self, found: Ints, Y: NDArray[Any]) -> Ints:
-        return vote(found, Y, self.choices_)
+    def _predictions(self, found: Ints, ks: Ints) -> Ints:
+        return vote(found, self.y_, ks)
 
-    def _merit(self, predicted: NDArray[Any], Y: NDArray[Any], probes: Ints) -> Floats:
-        truth = Y[:, probes]
-        weight = np.array([1 / np.bincount(row)[row] for row in truth])
-        return np.einsum("pkn,pn->pk", predicted == truth[:, None], weight)
+    def _merits(self, predicted: NDArray[Any], truth: NDArray[Any]) -> Floats:
+        return (predicted == truth) @ (1 / np.bincount(truth)[truth])
 
 
 class NeighbourRegressor(RegressorMixin, _Neighbours):
@@ -186,7 +172,7 @@ class NeighbourRegressor(RegressorMixin, _Neighbours):
         As in :class:`NeighbourClassifier`.
     """
 
-    def fit(self, X: Vectors, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: Vectors, y: ArrayLike, groups: Subjects = None) -> Self:
         """Store the training trees or vectors. ``groups`` are their subjects."""
         vectors, targets = self._learn(X, y)
         return self._fit(vectors, targets.astype(float), groups)
@@ -194,29 +180,25 @@ class NeighbourRegressor(RegressorMixin, _Neighbours):
     def predict(self, X: Vectors) -> Floats:
         """Return the mean target of each one's neighbours."""
         check_is_fitted(self)
-        return self._predictions(self._find(X), self.y_[None])[0, self.choice_]
+        return self._predictions(self._find(X), np.array([self.k_]))[0]
 
-    def _predictions(self, found: Ints, Y: NDArray[Any]) -> Floats:
-        total, count = np.zeros((len(Y), len(found))), np.zeros(len(found))
-        means = []
-        for k, column in enumerate(found.T[: self.choices_[-1]], 1):
-            total += Y[:, column] * (column >= 0)
-            count += column >= 0
-            if k in self.choices_:
-                means.append(total / np.maximum(count, 1))
-        return np.stack(means, axis=1)
+    def _predictions(self, found: Ints, ks: Ints) -> Floats:
+        is_found = found >= 0
+        totals, counts = (self.y_[found] * is_found).cumsum(axis=1), is_found.cumsum(axis=1)
+        return (totals / np.maximum(counts, 1))[:, ks - 1].T
 
-    def _merit(self, predicted: NDArray[Any], Y: NDArray[Any], probes: Ints) -> Floats:
-        return -((predicted - Y[:, None, probes]) ** 2).mean(axis=2) / (Y.var() or 1)
+    def _merits(self, predicted: NDArray[Any], truth: NDArray[Any]) -> Floats:
+        return -((predicted - truth) ** 2).mean(axis=1) / (self.y_.var() or 1)
 
 
-def vote(found: Ints, Y: Ints, ks: Ints) -> Ints:
-    """Return the (P, len(ks), queries) winners for each row of class codes ``Y`` (P, n).
+def vote(found: Ints, y: Ints, ks: Ints) -> Ints:
+    """Return the (len(ks), queries) winners, given the training trees' class codes ``y``.
 
     found: (queries, K) neighbours, nearest first, -1 where they run out. ``ks`` ascends.
     """
-    winners = np.full((len(Y), len(ks), len(found)), -1, np.int32)
-    _vote(found, np.array(Y, np.int32, order="C"), ks, np.zeros((2, int(Y.max()) + 1)), winners)
+    winners = np.full((len(ks), len(found)), -1, np.int32)
+    sizes = np.bincount(y).astype(float)
+    _vote(found, np.array(y, np.int32), ks, sizes, np.zeros_like(sizes), winners)
     return winners
 
 
@@ -246,35 +228,28 @@ def _ragged(X: Any) -> Ragged:
 
 
 @kernel
-def _vote(found: Ints, Y: Ints, ks: Ints, tallies: Floats, winners: Ints) -> None:
-    size, votes = tallies[0], tallies[1]
-    for p in range(len(Y)):
-        y = Y[p]
-        for c in range(len(size)):
-            size[c] = 0
-        for c in y:
-            size[c] += 1
-        for query in range(len(found)):
-            near = found[query]
-            known = len(near)
-            while known and near[known - 1] < 0:
-                known -= 1
-            counted, most, leader, tied = 0, 0.0, -1, False
-            for choice, k in enumerate(ks):
-                while counted < min(k, known):
-                    c = y[near[counted]]
-                    counted += 1
-                    votes[c] += 1
-                    share = votes[c] / size[c]
-                    if share >= most:
-                        tied, most, leader = share == most, share, c
-                winner = leader
-                if tied:
-                    # Go on from neighbour k + 1; if the rest cannot decide, the nearest does.
-                    for step in range(known):
-                        winner = y[near[(counted + step) % known]]
-                        if votes[winner] / size[winner] == most:
-                            break
-                winners[p, choice, query] = winner
-            for j in range(counted):
-                votes[y[near[j]]] = 0
+def _vote(found: Ints, y: Ints, ks: Ints, size: Floats, votes: Floats, winners: Ints) -> None:
+    for query in range(len(found)):
+        near = found[query]
+        known = len(near)
+        while known and near[known - 1] < 0:
+            known -= 1
+        counted, most, leader, tied = 0, 0.0, -1, False
+        for choice, k in enumerate(ks):
+            while counted < min(k, known):
+                c = y[near[counted]]
+                counted += 1
+                votes[c] += 1
+                share = votes[c] / size[c]
+                if share >= most:
+                    tied, most, leader = share == most, share, c
+            winner = leader
+            if tied:
+                # Go on from neighbour k + 1; if the rest cannot decide, the nearest does.
+                for step in range(known):
+                    winner = y[near[(counted + step) % known]]
+                    if votes[winner] / size[winner] == most:
+                        break
+            winners[choice, query] = winner
+        for j in range(counted):
+            votes[y[near[j]]] = 0

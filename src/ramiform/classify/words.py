@@ -9,11 +9,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ramiform.classify.calibration import log_priors, softmax
-from ramiform.classify.learner import Learner, best_classes, relabelled
+from ramiform.classify.learner import Learner, best_classes
 from ramiform.describe.estimators import RandomState, TakesTrees, check_labels, seed_of
+from ramiform.describe.methods import DEFAULT_METHOD
 from ramiform.describe.words.profiles import Profile, Trees, profile_list
 from ramiform.errors import UsageError
-from ramiform.tree.tree import Floats, Ints
+from ramiform.tree.tree import Floats
 
 Groups = Iterable[Hashable] | None
 
@@ -35,7 +36,7 @@ class WordClassifier(TakesTrees, ClassifierMixin, BaseEstimator):
     """
 
     def __init__(
-        self, method: str = "auto", *, priors: str = "equal", random_state: RandomState = 0
+        self, method: str = DEFAULT_METHOD, *, priors: str = "equal", random_state: RandomState = 0
     ) -> None:
         self.method = method
         self.priors = priors
@@ -60,20 +61,6 @@ class WordClassifier(TakesTrees, ClassifierMixin, BaseEstimator):
         best = best_classes(self._log_odds(profiles), profiles, self.seed_)
         return self.classes_[best]
 
-    def predict_relabelled(
-        self, X_train: Trees, Y: ArrayLike, X_test: Trees, groups: Groups = None
-    ) -> Ints:
-        """Return (labellings, test trees) class codes, given (labellings, training trees) codes.
-
-        This is for permutation tests, and costs less than one fit. It uses the part of the model
-        that has a closed form, and treats every labelling alike. Nothing is tuned, so ``groups``
-        plays no part.
-        """
-        train, test = profile_list(X_train), profile_list(X_test)
-        return relabelled(
-            train, np.asarray(Y, np.int64), test, self.method, seed_of(self.random_state)
-        )
-
     def _log_odds(self, profiles: list[Profile]) -> Floats:
         check_is_fitted(self)
         scores = self.learner_.scores(self.learner_.points(profiles))
@@ -89,7 +76,7 @@ class WordRegressor(TakesTrees, RegressorMixin, BaseEstimator):
         As in :class:`WordClassifier`.
     """
 
-    def __init__(self, method: str = "auto", *, random_state: RandomState = 0) -> None:
+    def __init__(self, method: str = DEFAULT_METHOD, *, random_state: RandomState = 0) -> None:
         self.method = method
         self.random_state = random_state
 
@@ -106,12 +93,3 @@ class WordRegressor(TakesTrees, RegressorMixin, BaseEstimator):
         """Return each tree's predicted number."""
         check_is_fitted(self)
         return self.learner_.scores(self.learner_.points(profile_list(X)))[:, 0]
-
-    def predict_relabelled(
-        self, X_train: Trees, Y: ArrayLike, X_test: Trees, groups: Groups = None
-    ) -> Floats:
-        """As :meth:`WordClassifier.predict_relabelled`, with numbers for codes."""
-        train, test = profile_list(X_train), profile_list(X_test)
-        return relabelled(
-            train, np.asarray(Y, np.float64), test, self.method, seed_of(self.random_state)
-        )

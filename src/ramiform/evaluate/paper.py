@@ -131,7 +131,7 @@ def _score(
         top = found[:, : KS[-1]].T
         hits = np.cumsum((labels[top] == labels) & (top >= 0), axis=0)
         relevant[:, sample.trees] += hits / np.cumsum(top >= 0, axis=0)
-        right[:, sample.trees] += vote(found, labels[None], KS)[0] == labels
+        right[:, sample.trees] += vote(found, labels, KS) == labels
         runs[sample.trees] += 1
         if (is_positive := labels == positive).any():
             curve, area = roc_curve(1 - similar[:, ~is_positive].max(axis=1), is_positive)
