@@ -152,3 +152,12 @@ def test_numbers_are_classes_only_if_they_look_it(labels, is_number):
 def test_neither_one_persons_trees_nor_ages_in_days_make_classes():
     assert numeric_target(list("35679") * 4, subjects=list("abcde") * 4) is not None
     assert numeric_target(list("12345678") * 3, heading="Age (days)") is not None
+
+
+def test_patients_whose_ids_lost_their_zeros_are_no_new_cohort(sheet, run):
+    first = sheet(label="ab" * 3, subject=[f"{number:03}" for number in range(1, 7)])
+    second = sheet("later", label="ab" * 3, subject=range(1, 7))
+    study = ["study", first, "--test", second, "-o", "out", "--method", "size"]
+    refusal = run(*study)
+    assert refusal.status == 1 and "is in the training cohort" in refusal.err
+    assert run(*study, "--subject", "subject:exact", "--permutations", 0).status == 0

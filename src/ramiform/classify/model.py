@@ -25,6 +25,7 @@ from ramiform.errors import InputError
 from ramiform.files import replacing
 from ramiform.tree.cuts import Cut
 from ramiform.tree.tree import Floats, Tree
+from ramiform.wording import counted, listed
 
 FORMAT = 2  # adds the cut and the test of outliers
 HEADER = "ramiform_model"
@@ -35,7 +36,7 @@ DAMAGE = (
 )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A trained model, as :func:`train` makes it and :func:`predict` applies it.
 
@@ -47,11 +48,6 @@ class Model:
         Of each training tree, to show the nearest as evidence.
     cut
         What was kept of each training tree. ``predict`` cuts new trees alike.
-
-    Examples
-    --------
-    >>> model = Model.load("ducts.model")  # doctest: +SKIP
-    >>> predict(model, "new/")  # doctest: +SKIP
     """
 
     learner: Learner
@@ -63,6 +59,10 @@ class Model:
     labels: tuple[str, ...]
     vectors: Floats
     cut: Cut | None = None
+
+    def __repr__(self) -> str:
+        target = listed(self.classes) if self.classes else "a number"
+        return f"<Model of {target}, from {counted(len(self.files), 'tree')}>"
 
     @classmethod
     def fit(

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from ramiform.errors import UsageError
 from ramiform.evaluate.folds import codes_of
 from ramiform.evaluate.target import class_order, mostly_numbers
-from ramiform.sheets.cells import parse_numbers, stated, unified
+from ramiform.sheets.cells import parse_numbers
+from ramiform.sheets.names import stated_in_column, unified
 from ramiform.tree.tree import Floats, Ints
 
 EMPTY = "(empty)"
@@ -36,7 +37,7 @@ class Covariate:
         """Read text or numbers. With ``categories``, numbers are only names, however many."""
         cells = [None if is_missing(cell) else cell for cell in cells]
         known = [cell for cell in cells if cell is not None]
-        texts = [None if cell is None else stated(str(cell)) for cell in cells]
+        texts = stated_in_column([None if cell is None else str(cell) for cell in cells])
         numbers = None
         if known and all(isinstance(cell, Real) for cell in known):
             numbers = np.array(cells, float)

@@ -11,7 +11,8 @@ import numpy as np
 from ramiform.content import as_text
 from ramiform.errors import InputError
 from ramiform.formats.bundles import RESOLUTION
-from ramiform.sheets.cells import PLAIN_NUMBER, heading_key, parse_numbers, stated
+from ramiform.sheets.cells import PLAIN_NUMBER, heading_key, parse_numbers
+from ramiform.sheets.names import stated
 from ramiform.tree.assembly import Assembly, Points
 from ramiform.tree.graphs import directed_roots, from_edges
 from ramiform.tree.tree import Floats, Ints

@@ -16,7 +16,8 @@ from ramiform.errors import InputError
 from ramiform.runner import Runner
 from ramiform.search.best import key_of
 from ramiform.search.packed import PackedStrings
-from ramiform.sheets.cells import name_key, parse_numbers, stated
+from ramiform.sheets.cells import parse_numbers
+from ramiform.sheets.names import name_key, stated
 from ramiform.tree.canonical import canonical_forms
 from ramiform.tree.cohort import Case
 from ramiform.tree.forest import offsets_of

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from ramiform.errors import InputError, UsageError
-from ramiform.sheets.names import ColumnChoice, blanks_among, name_key, stated, tidy
+from ramiform.sheets.names import ColumnChoice, name_key, stated, stated_in_column
 from ramiform.sheets.names import unified as unified
 from ramiform.tree.cohort import Case
 from ramiform.tree.tree import Floats
@@ -94,9 +94,7 @@ def cell(columns: Mapping[str, str], wanted: str) -> str | None:
 
 def column(cases: Sequence[Case], wanted: str) -> list[str | None]:
     """Return each case's text in a column that must exist, with None for blanks."""
-    texts = list(map(tidy, cells_of(cases, wanted)))
-    blank = blanks_among(set(texts))
-    return [None if text in blank else text for text in texts]
+    return stated_in_column(cells_of(cases, wanted))
 
 
 def cells_of(cases: Sequence[Case], wanted: str) -> list[str | None]:

@@ -105,6 +105,13 @@ def stated(text: str | None) -> str | None:
     return None if text.casefold() in BLANKS else text
 
 
+def stated_in_column(cells: Iterable[str | None]) -> list[str | None]:
+    """Return a column's texts, tidied, with None for those that stand for no value."""
+    texts = list(map(tidy, cells))
+    blank = blanks_among(set(texts))
+    return [None if text in blank else text for text in texts]
+
+
 def blanks_among(texts: Collection[str]) -> set[str]:
     """Return those of a column's tidied texts that stand for no value."""
     blank = {text for text in texts if text.casefold() in BLANKS}

@@ -14,7 +14,8 @@ from ramiform.errors import UsageError
 from ramiform.files import OutputFile
 from ramiform.report.measure_files import is_measure_table, save_measures, table_format
 from ramiform.runner import Runner
-from ramiform.sheets.cells import column, heading_key, name_key, stated, unified
+from ramiform.sheets.cells import column, heading_key
+from ramiform.sheets.names import name_key, stated, unified
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.wording import listed
 from ramiform.workflows.outputs import input_files

@@ -15,6 +15,7 @@ from ramiform.classify.prediction import Prediction, assess, conclude
 from ramiform.describe.methods import DEFAULT_METHOD
 from ramiform.describe.words.profiles import profile_trees
 from ramiform.describe.words.vocabulary import METHODS, check_method
+from ramiform.display import Tabular, table_of
 from ramiform.errors import InputError, UsageError
 from ramiform.evaluate.target import Task
 from ramiform.files import OutputFile, csv_headings
@@ -36,17 +37,20 @@ BATCH_TREES = 512
 FEW_SUBJECTS = 5
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Trained:
-    """A model, the cohort that was read for it, and what the user should know."""
+    """A ``model``, the ``cohort`` that was read for it, and ``notes`` for the user."""
 
     model: Model
     cohort: Cohort
     notes: tuple[str, ...]
 
+    def __repr__(self) -> str:
+        return f"<Trained {repr(self.model).removeprefix('<')}"
 
-@dataclass(frozen=True, eq=False)
-class Predicted:
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predicted(Tabular):
     """The predictions, and the cohort whose ``log`` says what became of each input."""
 
     predictions: list[Prediction]
@@ -54,10 +58,11 @@ class Predicted:
 
     def to_table(self) -> "pl.DataFrame":
         """Return a Polars table with a row for each prediction."""
-        import polars as pl
+        return table_of([one.to_row() for one in self.predictions], "file", "subject", "label")
 
-        rows = [prediction.to_row() for prediction in self.predictions]
-        return pl.DataFrame(rows, infer_schema_length=None)
+    def __repr__(self) -> str:
+        unusual = sum(one.unusual for one in self.predictions)
+        return f"<{counted(len(self.predictions), 'prediction')}; {unusual:,} unusual>"
 
 
 def train(
@@ -108,8 +113,12 @@ def train(
 
     Examples
     --------
-    >>> trained = train("cohort.csv", "ducts.model")  # doctest: +SKIP
-    >>> predict(trained, "new/").to_table()  # doctest: +SKIP
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> trees = [ramiform.grow_tree(rng, order=order) for order in [2, 4] * 6]
+    >>> trained = ramiform.train(ramiform.cohort_of(trees, ["small", "large"] * 6), "ducts.model")
+    >>> ramiform.predict("ducts.model", trees[1]).predictions[0].predicted
+    'large'
     """
     # These bring SciPy, which predicting does without.
     from ramiform.evaluate.copies import find_copies

@@ -148,7 +148,7 @@ def study(
     order = content_order(shape_keys(described.forms), described.sizes[:, 0], cases)
     rows = order[order < n_first]
     copies = find_copies(runner.track(cohort.trees, "Looking for copies"), described.forms, cases)
-    subjects = plan.subject_numbers(cases, design)
+    subjects = plan.subject_numbers(cases, design, subject)
     groups = join_groups(subjects, copies)
 
     used = None
@@ -208,7 +208,7 @@ def study(
     if output is not None:
         from ramiform.report.study import write_study
 
-        write_study(result, output, runner, [*input_files(source), *input_files(test)])
+        write_study(result, output, runner, [*input_files(source, cohort), *input_files(test)])
     return result
 
 

@@ -20,7 +20,9 @@ from ramiform.evaluate.methods import (
     linear_method,
     method_names,
 )
-from ramiform.sheets.cells import column, heading_key, name_key, unified
+from ramiform.sheets.cells import column, heading_key
+from ramiform.sheets.names import unified
+from ramiform.sheets.subjects import subject_keys
 from ramiform.tree.cohort import Case
 from ramiform.tree.tree import Ints
 from ramiform.wording import counted, listed
@@ -101,13 +103,16 @@ def make_folds(
     return codes, names
 
 
-def subject_numbers(cases: Sequence[Case], design: DesignChoice) -> Ints:
-    """Number the subjects. In a nested design, one id in two groups is two subjects."""
+def subject_numbers(cases: Sequence[Case], design: DesignChoice, wanted: str | None = None) -> Ints:
+    """Number the subjects. In a nested design, one id in two groups is two subjects.
+
+    Ids that may be one person get one number, unless ``wanted`` asks for them as they are typed.
+    """
     if design not in get_args(DesignChoice):
         raise UsageError(
             f"Unknown design {design!r}. Choose {listed(get_args(DesignChoice), 'or')}."
         )
-    ids = [case.subject and name_key(case.subject) for case in cases]
+    ids = subject_keys([case.subject for case in cases], wanted)
     if design == "nested":
         return codes_of([own and (own, case.label) for own, case in zip(ids, cases, strict=True)])
     return codes_of(ids)
