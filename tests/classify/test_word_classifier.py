@@ -27,7 +27,7 @@ def cohort():
 
 
 def held_out(X, y, estimator=None):
-    return (estimator or WordClassifier()).fit(X[EVEN], y[EVEN]).score(X[ODD], y[ODD])
+    return (estimator or WordClassifier("auto")).fit(X[EVEN], y[EVEN]).score(X[ODD], y[ODD])
 
 
 def test_twenty_trees_work_in_scikit_learn():
