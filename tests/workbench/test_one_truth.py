@@ -218,3 +218,21 @@ def test_an_unlabelled_export_gains_no_classes(folder):
     out = folder.parent / "out"
     ramiform.convert_trees(folder, out, label="none")
     assert ramiform.open_source(out).labels == [None] * 4
+
+
+def test_the_page_settles_a_sheet_with_two_possible_labels(folder, bench):
+    save_trees(folder, 2)
+    (folder / "cases.csv").write_text("file,group,diagnosis,patient\n0.swc,x,a,1\n1.swc,y,b,2\n")
+    with pytest.raises(ramiform.UsageError, match="Choose one with --label"):
+        ramiform.open_source(folder)
+    bench.change({"0.swc": {"label": "a"}, "1.swc": {"label": "typed"}})
+    assert content(ramiform.open_source(folder)) == content(traced_cohort(bench, Runner()))
+    assert ramiform.open_source(folder).subjects == ["1", "2"]
+
+
+def test_naming_the_pages_column_keeps_typed_labels(folder, bench):
+    for seed, place in enumerate("ab"):
+        save_trees(folder / place, 2, seed)
+    bench.change({"a/0.swc": {"label": "b"}, "a/1.swc": {"label": "unsure"}})
+    assert ramiform.open_source(folder, label="folder1").labels == ["b", "unsure", "b", "b"]
+    assert ramiform.open_source(folder, label="folder1:a,b").labels == ["b", None, "b", "b"]

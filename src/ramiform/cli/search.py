@@ -76,7 +76,9 @@ def show(results: "Results", json: bool) -> None:
         if json:
             print_json(result.to_dict())
             continue
-        say("\n" * bool(number) + f"{result.query.name} ({result.method})")
+        if number:
+            say("")
+        say(f"{result.query.name} ({result.method})")
         roles = [r for r in ("label", "subject") if any(getattr(h.case, r) for h in result.hits)]
         rows = [
             [rank, f"{hit.score:.4f}", hit.case.name, *(getattr(hit.case, r) or "" for r in roles)]

@@ -143,7 +143,9 @@ class SearchIndex:
                 for place, form in zip(places, forms, strict=True)
                 if np.array_equal(form.parent, own.parent)
             ]
-            more = [f"{case.name}: {len(same):,} trees match; -k shows more."] * (len(same) > k)
+            more = (
+                [f"{case.name}: {len(same):,} trees match; -k shows more."] if len(same) > k else []
+            )
             results.append(Result(case, "isomorphic", hits, (*notes, *more)))
         return results
 
@@ -317,7 +319,7 @@ class SearchIndex:
             return method, masks, []
         if others == len(self):
             raise InputError(clash, "calibrate the images in pixels, or use --method topology")
-        notes = [f"Passed over some trees: {clash}."] * bool(others)
+        notes = [f"Passed over some trees: {clash}."] if others else []
         if method != "size" and not placed and fitting[:, 1].any():
             notes.append("A query has no coordinates, so its geometry counts as average.")
         return method, self._in_unit(unit, masks), notes

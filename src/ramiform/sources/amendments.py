@@ -14,7 +14,8 @@ from typing import Any
 
 from ramiform.corrections.history import History
 from ramiform.errors import InputError
-from ramiform.sheets.cells import candidates, cell, find_column
+from ramiform.sheets.cells import candidates, find_column
+from ramiform.sheets.names import ColumnChoice, read_names
 from ramiform.sources.annotations import ROLES, annotated
 from ramiform.sources.containers import Folder
 from ramiform.sources.entries import Entry
@@ -61,12 +62,14 @@ class Amendments:
         self._hidden: set[str] = set()
         self.excluded: dict[str, str] = {}  # each case's reason, by its name
 
-    def imported(self, column: str | None) -> bool:
-        """Tell whether a sheet that was imported in the source's page has a column."""
-        if self._own is None or column is None:
+    def supplies(self, role: str, asked: str | None) -> bool:
+        """Tell whether the source's page has a role's values, or those of the column asked for."""
+        if self._own is None:
             return False
-        annotations = self._own.annotations
+        annotations, column = self._own.annotations, ColumnChoice.parse(asked).column
         said = map(annotations.said, annotations.cases)
+        if column is None:
+            return any(values.get(role) for values in said)
         return any(find_column(values.get("columns", ()), column) for values in said)
 
     def may_know(self, origin: str) -> bool:
@@ -184,27 +187,41 @@ class Amendments:
         self, said: Mapping[str, Any], entry: Entry, folder: ServedFolder, columns: Columns
     ) -> dict[str, Any]:
         """Return what the user said, but for labels or subjects that mean something else here."""
-        values, imported = dict(said), said.get("columns", {})
-        chosen = {}
+        values, imported, chosen = dict(said), said.get("columns", {}), {}
         for role in ROLES:
-            asked, used = columns.asked.get(role), columns.used.get(role)
-            if asked is not None:
-                headings = list({**entry.columns, **imported})
-                is_pages = candidates(headings, role) == [used or find_column(headings, asked)]
-            else:
-                is_pages = True
-            if is_pages and used and imported.get(used, False) != entry.columns.get(used):
-                is_pages = columns.sheet == self._own_sheet(folder)
-            if not is_pages:
-                typed = values.pop(role, None)
-                if asked and find_column(imported, asked):
-                    chosen[role] = cell(imported, asked)
-                is_declined = (asked or "").lower() == "none"
-                if not is_declined and typed not in (None, chosen.get(role, getattr(entry, role))):
-                    self._counts[role] += 1
-            elif values.get(role, getattr(entry, role)) != getattr(entry, role):
-                self._counts[f"typed or imported {role}"] += 1
+            asked, own = columns.asked.get(role), getattr(entry, role)
+            choice = ColumnChoice.parse(asked)
+            if self._means_the_same(role, entry, imported, folder, columns):
+                if values.get(role, own) != own:
+                    self._counts[f"typed or imported {role}"] += 1
+                if choice.names and role in values:  # only these names count
+                    chosen[role] = _read(values[role], role, asked)
+                continue
+            typed = values.pop(role, None)
+            if choice.column and (heading := find_column(imported, choice.column)):
+                chosen[role] = own = _read(imported[heading], role, asked)
+            if typed not in (None, own) and (asked or "").lower() != "none":
+                self._counts[role] += 1
         return values | {"chosen": chosen}
+
+    def _means_the_same(
+        self,
+        role: str,
+        entry: Entry,
+        imported: Mapping[str, str],
+        folder: ServedFolder,
+        columns: Columns,
+    ) -> bool:
+        """Tell whether a listing's labels, or subjects, are the ones that the page shows."""
+        asked, used = ColumnChoice.parse(columns.asked.get(role)).column, columns.used.get(role)
+        if asked is not None:
+            headings = list({**entry.columns, **imported})
+            usual = candidates(headings, role) or (["folder1"] if role == "label" else [])
+            if usual != [used or find_column(headings, asked)]:
+                return False
+        if used is None or (used in imported and imported[used] == entry.columns.get(used)):
+            return True
+        return columns.sheet == self._own_sheet(folder)
 
     def _own_sheet(self, folder: ServedFolder) -> str:
         """Return the identity of the sheet that a folder's page reads, or ""."""
@@ -213,6 +230,10 @@ class Amendments:
             name = own_sheet(container, "none", "none")[1]
             self._own_sheets[folder.path] = name and container.origin(name)
         return self._own_sheets[folder.path]
+
+
+def _read(text: str | None, role: str, asked: str | None) -> str | None:
+    return read_names([text], role, asked).of[text]
 
 
 def _saved(folder: ServedFolder, entry: Entry, whole_path: Callable[[Any], str]) -> Saved | None:

@@ -74,7 +74,8 @@ class Container:
         """Return a file's name as the user would go on from the container's."""
         if not name or self.spelled == os.curdir:
             return printable(name or self.spelled)
-        return printable(self.spelled + "/" * (not self.spelled.endswith(("/", os.sep))) + name)
+        slash = "" if self.spelled.endswith(("/", os.sep)) else "/"
+        return printable(self.spelled + slash + name)
 
     def origin(self, name: str) -> str:
         return f"{self.identity}/{printable(name)}" if name else self.identity

@@ -18,6 +18,7 @@ from ramiform.formats.kinds import format_of, suffix_of
 from ramiform.images.kinds import image_kind
 from ramiform.sheets.read import SHEET_SUFFIXES, Sheet, parse_sheet
 from ramiform.sources.amendments import Amendments, Columns, Originals
+from ramiform.sources.annotations import ROLES
 from ramiform.sources.containers import (
     TRACED_MARK,
     Container,
@@ -35,6 +36,7 @@ from ramiform.sources.subfolders import Subfolders
 from ramiform.wording import counted, listed
 
 TRACE_RECORDS = ".ramiform"  # beside the results of `trace`: what lets a batch resume
+DECLINED = ((), ROLES[:1], ROLES[1:], ROLES)  # the roles to do without, fewest first
 TABLE = "the table"
 OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 
@@ -123,11 +125,19 @@ def list_for_page(folder: Folder, label: str | None = None, subject: str | None 
 def _list_amended(source: str | Sheet, request: _Request, amendments: Amendments) -> Listing:
     asked = {"label": request.label, "subject": request.subject}
     request = replace(request, picks_image=amendments.has_tree, may_pick=amendments.may_know)
-    try:
-        listing = _list(source, request)
-    except UsageError:  # the column may be one that was imported in the page
-        label, subject = ("none" if amendments.imported(c) else c for c in asked.values())
-        listing = _list(source, replace(request, label=label, subject=subject))
+    # Where the sheet lacks a column, or has two that could be meant, the page may have settled it.
+    for declined in DECLINED:
+        if all(amendments.supplies(role, asked[role]) for role in declined):
+            label, subject = ("none" if role in declined else asked[role] for role in ROLES)
+            try:
+                listing = _list(source, replace(request, label=label, subject=subject))
+                break
+            except UsageError as error:
+                refusal = error
+    else:
+        raise refusal
+    if any(asked[role] is None for role in declined):
+        listing.notes.append(f"{refusal} Until then, only those set in the workbench are used.")
     used = {"label": listing.label_column, "subject": listing.subject_column}
 
     def amended(entries: Iterator[Entry]) -> Iterator[Entry]:

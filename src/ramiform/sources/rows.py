@@ -53,7 +53,7 @@ def locate_rows(
     }
     spelled, folder = container.spell(name), posixpath.dirname(name)
     said = choices_note(posixpath.basename(name), chosen["label"], chosen["subject"], subject)
-    notes = [*[said] * (label != "none" or subject != "none"), *sheet.notes]
+    notes = [*sheet.notes] if label == subject == "none" else [said, *sheet.notes]
     values = {}
     for role, heading in chosen.items():
         cells = [row.get(heading or "") for row in sheet.rows]

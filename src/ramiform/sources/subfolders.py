@@ -84,8 +84,9 @@ class Subfolders:
         subjects = (
             f"subjects from the subfolders ({self.subject})" if self.subject else "no subjects"
         )
-        said = [labels] * bool(self.label or not self.has_sheet)
-        said += [subjects] * bool(self.subject or not self.has_sheet)
+        # Beside a sheet, its own note covers the roles that the subfolders do not fill.
+        clauses = ((labels, self.label), (subjects, self.subject))
+        said = [clause for clause, level in clauses if level or not self.has_sheet]
         unused = [level for level in self.levels if level not in (self.label, self.subject)]
         hint = ""
         if unused and not self.has_sheet:

@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ramiform.errors import InputError, UsageError
 from ramiform.images.kinds import image_suffix
-from ramiform.sources.annotations import ROLES
 from ramiform.sources.containers import Folder, is_archive
 from ramiform.sources.entries import Entry
-from ramiform.sources.listing import Listing, list_for_page
+from ramiform.sources.listing import DECLINED, Listing, list_for_page
 from ramiform.wording import counted, kind_of_note, listed
 
 MAX_FILES = 500_000
@@ -127,11 +125,11 @@ def list_cases(folder: Path, scan: Scan) -> tuple[list[Entry], list[str]]:
 def _listing(container: ConfinedFolder) -> tuple[Listing, list[str]]:
     """Where a command would ask which column is meant, the page goes on without that column."""
     notes: list[str] = []
-    for declined in ((), ROLES[:1], ROLES[1:], ROLES):
+    for declined in DECLINED:
         try:
-            with suppress(InputError):
-                return list_for_page(container, **dict.fromkeys(declined, "none")), notes
-            break  # the folder holds no case
+            return list_for_page(container, **dict.fromkeys(declined, "none")), notes
+        except InputError:  # the folder holds no case
+            break
         except UsageError:
             notes = ["Several columns of the sheet could be meant. Choose with Import sheet."]
     return Listing(iter(()), 0), notes
