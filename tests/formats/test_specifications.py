@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from dataclasses import replace
 
 import imagecodecs
@@ -132,6 +133,14 @@ def test_neuronj_types_go_by_their_names():
     assert set(parsed(samples.NDF.replace("// Tracing N1", names, 1), "neuronj").tree.kind) == {2}
 
 
+def test_newick_inside_nexus():
+    text = "#NEXUS\nbegin trees;\n translate 1 'a; (b)', 2 c;\n"
+    text += "tree t [&p=1] = [&R] (1:2,2:3):4;\nend;"
+    made = parsed(text, "newick")
+    assert made.tree.edge_lengths().tolist() == [0, 2, 3]
+    assert made.repairs == ("left out the length of 4 that leads to the root",)
+
+
 LINE = '<polyline><point x="0" y="0"/><point x="0" y="10"/><point x="0" y="100"/></polyline>'
 
 
@@ -190,8 +199,6 @@ def test_a_rootnav_spline_is_a_cardinal_spline():
 
 
 def test_splines_alone_give_the_roots_of_their_polylines(shared, tmp_path):
-    import re
-
     for path in (shared / "images/raw/seedlings/rsml").iterdir():
         text = re.sub(r"<polyline>.*?</polyline>", "", path.read_text("utf-8-sig"), flags=re.DOTALL)
         (tmp_path / "a.rsml").write_text(text)

@@ -19,12 +19,17 @@ TOKEN = re.compile(
 )
 UNIT = re.compile(r"\[unit: (\w+)\]")
 DECIMAL_COMMA = re.compile(r":\s*\d+,\d+(?:[eE][-+]?\d+)?\s*[,);]")
+QUOTED = r"\[[^\[\]]*+\]|'[^']*+'"
+NEXUS_STATEMENT = re.compile(rf"(?:{QUOTED}|[^;])++;?")
+NEXUS_TREE = re.compile(rf"(?:\s|{QUOTED})*+u?tree\s(?:{QUOTED}|[^=])*+=", re.IGNORECASE)
 NOT_NEWICK = "a Newick tree looks like ((a,b),c);"
 
 
 def parse(data: bytes) -> list[Assembly]:
     """Return each tree of a Newick file. Names are ignored."""
     text = as_text(data)
+    if text.lstrip()[:6].upper() == "#NEXUS":
+        text = _nexus_trees(text)
     if text.count(",") + text.count("(") > MAX_NODES:
         raise InputError(f"it has more nodes than the limit of {MAX_NODES:,}", "split it")
     trees: list[Assembly] = []
@@ -84,6 +89,16 @@ def parse(data: bytes) -> list[Assembly]:
     return trees
 
 
+def _nexus_trees(text: str) -> str:
+    """Return the trees of a NEXUS file, each still on its own line."""
+    parts = []
+    for statement in NEXUS_STATEMENT.findall(text):
+        head = NEXUS_TREE.match(statement)
+        end = head.end() if head else len(statement)
+        parts += ["\n" * statement.count("\n", 0, end), statement[end:]]
+    return "".join(parts)
+
+
 def _length(word: str) -> float | None:
     try:
         value = float(word or "nan")
@@ -100,7 +115,11 @@ def _tree(parent: list[int], length: list[float], unit: str | None) -> Assembly:
     if missing:
         repair = f"ignored the lengths, which are missing at {counted(missing, 'node')}"
         return Assembly(Tree.trusted(links), (repair,))
-    repairs = (f"set {counted(negative, 'negative length')} to 0",) if negative else ()
+    repairs: tuple[str, ...] = (
+        (f"set {counted(negative, 'negative length')} to 0",) if negative else ()
+    )
+    if length[0] > 0:
+        repairs += (f"left out the length of {length[0]:g} that leads to the root",)
     return Assembly(Tree.trusted(links, length=lengths.clip(0), unit=unit), repairs)
 
 

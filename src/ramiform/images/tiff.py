@@ -145,4 +145,4 @@ def _as_shown(
 
 
 def _inverted(pixels: NDArray[Any]) -> NDArray[Any]:
-    return pixels.max() - pixels if pixels.dtype.kind == "f" else ~pixels
+    return np.nanmax(pixels) - pixels if pixels.dtype.kind == "f" else ~pixels

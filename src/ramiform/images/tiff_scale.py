@@ -60,16 +60,16 @@ def _tag_grid(
     shape_only = Grid.with_aspect(sizes[0], sizes[1], "the TIFF's aspect ratio")
     by_tag = {2: "inch", 3: "cm", 4: "mm", 5: "um"}.get(page.resolutionunit, "")
     unit = str(described.get("unit") or by_tag)
-    if unit_named(unit) in ("in", "cm"):
+    depth = described.get("spacing")
+    depth = abs(depth) if isinstance(depth, int | float) else None
+    if unit_named(unit) in ("in", "cm") and not (depth and "unit" in described):
         dpi = 25.4 * across / known_unit(unit)[1]
         if _is_for_printing(dpi, unit_named(unit) == "cm", imagej or "unit" in described):
             note = f"its resolution of {dpi:.0f} dpi was taken as a setting for printing"
             return shape_only, [note] if dpi >= 200 else []
-    depth = described.get("spacing")
-    depth = abs(depth) if isinstance(depth, int | float) else None
     if known_unit(unit)[0] is None and not depth:
         return shape_only, []
-    if not imagej and not depth:
+    if not imagej and not (depth and "unit" in described):
         source = "the TIFF resolution"
         return Grid.stated(sizes, unit, source), [CUBES] if stacked else []
     units = [unit, str(described.get("yunit", unit)), str(described.get("zunit", unit))]
@@ -81,7 +81,8 @@ def _tag_grid(
 def _is_for_printing(dpi: float, metric: bool, calibrated: bool) -> bool:
     """Tell a resolution for printers and screens from the size of a pixel in the specimen."""
     # Some writers cut the usual values down to whole pixels to the centimetre.
-    slack = 2.54 if metric and round(dpi / 2.54, 6) % 10 else 0.0
+    per_cm = round(dpi / 2.54, 4)
+    slack = 2.54 if metric and per_cm.is_integer() and per_cm % 10 else 0.0
     if any(-0.002 * usual <= usual - dpi <= max(0.002 * usual, slack) for usual in PRINT_DPI):
         return True
     if calibrated:

@@ -83,6 +83,8 @@ def _check_headers(headers: list[Any]) -> None:
     whole = first.get("TotalPixelMatrixRows") or 0, first.get("TotalPixelMatrixColumns") or 0
     if whole[0] > first.Rows or whole[1] > first.Columns:
         raise InputError("it is a whole slide in tiles", "export the region of the tree as TIFF")
+    if "MOSAIC" in Frame(first).words("ImageType"):
+        raise InputError("it is a mosaic of slices in one picture", "convert it to NIfTI")
     if "ConcatenationUID" in first:
         numbers = [header.get("InConcatenationNumber") or 1 for header in headers]
         total = max(first.get("InConcatenationTotalNumber") or 0, *numbers)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ramiform.images.dicom.frames import Frame
+from ramiform.images.dicom.frames import PROJECTIONS, Frame
 from ramiform.images.image import Grid
 from ramiform.tree.tree import Floats
 
@@ -32,7 +32,11 @@ def plane_grid(frame: Frame) -> Grid:
         copied = any(np.allclose(own, values, rtol=1e-3) for values in magnified.values())
         if copied and not frame.get("PixelSpacingCalibrationType"):
             return _in_patient(own, frame, "DICOM Pixel Spacing, which equals the detector's")
-        source = "DICOM Pixel Spacing (calibrated)" if magnified else "DICOM Pixel Spacing"
+        source = "DICOM Pixel Spacing"
+        if magnified or frame.get("PixelSpacingCalibrationType"):
+            source += " (calibrated)"
+        elif frame.header.get("Modality") in PROJECTIONS and (_magnification(frame) or 1) > 1:
+            source += " (the file does not say whether it allows for magnification)"
         return Grid.stated(own.tolist(), "mm", source)
     for name, values in magnified.items():
         return _in_patient(values, frame, name)
