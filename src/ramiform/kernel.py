@@ -16,6 +16,7 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 # With these versions, two shortcuts through Numba's internals have been tested. Any other version
 # is used through its public options alone, and starts more slowly.
 KNOWN_INTERNALS = (0, 63) <= numba.version_info.short <= (0, 68)
+PRIVATE_OPTIONS: dict[str, Any] = {"no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -28,7 +29,7 @@ def kernel(function: Function) -> Function:
         return function
     try:
         if KNOWN_INTERNALS:
-            compiled = numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)
+            compiled = numba.njit(**OPTIONS, **PRIVATE_OPTIONS)(function)
             compiled._cache = _quick_cache()(function)
         else:
             compiled = numba.njit(cache=True, **OPTIONS)(function)

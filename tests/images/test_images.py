@@ -14,6 +14,7 @@ from PIL import ImageOps
 from ramiform.errors import InputError
 from ramiform.images.image import Grid
 from ramiform.images.read import read_image
+from ramiform.workflows.trace.options import TraceOptions
 from tests.pictures import dicom, fork_mask, save, save_dicom
 
 
@@ -88,6 +89,8 @@ def test_every_orientation_is_turned_as_pillow_turns_it(tmp_path, rng, orientati
 def test_oblong_pixels_keep_their_shape(tmp_path, suffix):
     grid = read_image(save(tmp_path / f"a.{suffix}", fork_mask(), dpi=(72, 144))).grid
     assert (grid.spacing, grid.unit) == (pytest.approx((2, 1, 1), 1e-3), "px")
+    with pytest.raises(InputError, match="not square"):
+        TraceOptions(spacing=(0.5,)).calibrated(grid, 2)
 
 
 def test_a_png_may_state_the_size_of_its_subject(tmp_path):

@@ -30,10 +30,19 @@ def _library(name: str) -> Any:
 
 
 def to_networkx(tree: Tree) -> Any:
-    """Return a DiGraph from parents to children, whose node i is point i.
+    """Return a tree as a NetworkX graph.
 
-    Nodes have ``x``, ``y``, ``z``, ``radius`` and ``type``, edges ``length``, and the graph
-    ``root`` and ``unit``, each where the tree has it.
+    Parameters
+    ----------
+    tree
+        Any tree.
+
+    Returns
+    -------
+    networkx.DiGraph
+        Edges lead from parents to children, and node i is point i. Nodes have ``x``, ``y``, ``z``,
+        ``radius`` and ``type``, edges ``length``, and the graph ``root`` and ``unit``, each where
+        the tree has it.
     """
     graph = _library("networkx").DiGraph(root=0, **({"unit": tree.unit} if tree.unit else {}))
     values = point_attributes(tree)
@@ -59,8 +68,25 @@ def point_attributes(tree: Tree) -> dict[str, list[Any]]:
 def from_networkx(graph: Any, root: Any = None) -> Tree:
     """Return the tree of a graph, with loops cut and pieces joined as for a file.
 
-    Without ``root``, it is the node that the graph's or a node's ``root`` attribute marks, the one
-    from or to which all edges lead, or the soma.
+    Parameters
+    ----------
+    graph
+        Any NetworkX graph. Its attributes are read as :func:`to_networkx` writes them, and a
+        node's position may also be one ``pos``.
+    root
+        The node to start from. By default it is the one that the graph's or a node's ``root``
+        attribute marks, the one from or to which all edges lead, or the soma.
+
+    Returns
+    -------
+    Tree
+        The rooted tree.
+
+    Examples
+    --------
+    >>> import networkx
+    >>> ramiform.from_networkx(networkx.star_graph(3), root=1).parent.tolist()
+    [-1, 0, 1, 1]
     """
     return graph_assembly(graph, root).tree
 
@@ -168,7 +194,18 @@ def _words(position: Any) -> Any:
 
 
 def to_navis(tree: Tree) -> Any:
-    """Return a navis TreeNeuron whose node i + 1 is point i."""
+    """Return a tree as a navis neuron. This needs navis.
+
+    Parameters
+    ----------
+    tree
+        Any tree. One without positions is given schematic ones.
+
+    Returns
+    -------
+    navis.TreeNeuron
+        Its node i + 1 is point i, and an unknown radius is 0.
+    """
     navis, n = _library("navis"), tree.n_points
     table = _library("pandas").DataFrame(
         {
@@ -186,7 +223,18 @@ def to_navis(tree: Tree) -> Any:
 
 
 def from_navis(neuron: Any) -> Tree:
-    """Return the tree of a navis TreeNeuron, rooted and joined as its SWC file would be."""
+    """Return the tree of a navis neuron, rooted and joined as its SWC file would be.
+
+    Parameters
+    ----------
+    neuron
+        A ``navis.TreeNeuron``.
+
+    Returns
+    -------
+    Tree
+        In the neuron's unit. With a unit such as "8 nanometer", the numbers are multiplied by 8.
+    """
     nodes = neuron.nodes
     labels = nodes["label"].astype(str) if "label" in nodes else []
     kind = [int(label) if label.isdecimal() else 0 for label in labels] or None
@@ -200,9 +248,18 @@ def from_navis(neuron: Any) -> Tree:
 
 
 def to_morphio(tree: Tree) -> Any:
-    """Return an immutable MorphIO Morphology, in micrometres if the tree's unit allows.
+    """Return a tree as a MorphIO morphology. This needs MorphIO.
 
-    MorphIO keeps single precision. A root that is not a soma starts each of its sections.
+    Parameters
+    ----------
+    tree
+        Any tree. One without positions is given schematic ones.
+
+    Returns
+    -------
+    morphio.Morphology
+        Immutable, in single precision, and in micrometres if the tree's unit allows. A root that
+        is not a soma starts each of its sections.
     """
     morphio = _library("morphio")
     factor = unit_factor(tree.unit, "um") or 1
@@ -228,7 +285,18 @@ def to_morphio(tree: Tree) -> Any:
 
 
 def from_morphio(morphology: Any) -> Tree:
-    """Return the tree of a MorphIO or NeuroM morphology, in micrometres."""
+    """Return the tree of a MorphIO or NeuroM morphology.
+
+    Parameters
+    ----------
+    morphology
+        A morphology of either library.
+
+    Returns
+    -------
+    Tree
+        In micrometres, rooted at the centre of the soma.
+    """
     cell = morphology.to_morphio() if hasattr(morphology, "to_morphio") else morphology
     stems = list(cell.root_sections)
     has_soma = len(cell.soma.points) > 0

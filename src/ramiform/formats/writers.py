@@ -40,7 +40,16 @@ def tree_bytes(tree: Tree, format: str) -> bytes:
 
 
 def write_tree(tree: Tree, path: str | Path) -> None:
-    """Write a tree as SWC, Newick, GraphML, VTP or Parquet, going by the file's extension."""
+    """Write one tree to a file, in the format that its extension names.
+
+    Parameters
+    ----------
+    tree
+        The tree to write.
+    path
+        A name that ends in .swc, .nwk, .graphml, .vtp or .parquet. A file of that name is replaced,
+        but stays whole if writing fails.
+    """
     path = Path(path)
     kind = written_format(path.name)
     with replacing(path) as draft:

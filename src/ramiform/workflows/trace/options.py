@@ -75,6 +75,8 @@ class TraceOptions:
         if self.spacing is not None:
             if len(self.spacing) == 2 and dimensions == 3:
                 raise InputError("the spacing has no z, but the image is 3-D", "give X,Y,Z")
+            if len(self.spacing) == 1 and grid.unit == "px" and len(set(grid.spacing)) > 1:
+                raise InputError("its pixels are not square", "give a spacing for each axis")
             spacing = self.spacing * 3 if len(self.spacing) == 1 else self.spacing
             own = None if grid.unit == "px" else grid.unit
             given = Grid.stated(spacing, self.unit or own, "the user")
