@@ -81,6 +81,8 @@ from .workflows.encode import encode as encode
 from .workflows.library import Library as Library
 from .workflows.measure import measure_trees as measure_trees
 from .workflows.measure import write_measures as write_measures
+from .workflows.measure_plots import plot_orders as plot_orders
+from .workflows.measure_plots import plot_sholl as plot_sholl
 from .workflows.models import Predicted as Predicted
 from .workflows.models import Trained as Trained
 from .workflows.models import predict as predict

@@ -10,7 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from ramiform.describe.measures import morphometry as measures
 from ramiform.describe.measures.catalogue import CATALOGUE, find_measure
-from ramiform.describe.measures.morphometry import branch_tables, measure_table
+from ramiform.describe.measures.morphometry import branch_tables, measure_table, ring_table
+from ramiform.describe.measures.points import point_tables
 from ramiform.errors import UsageError
 from ramiform.tree.tree import Tree
 from tests.shapes import DEGENERATE, full_binary, random_tree, shuffled, with_geometry
@@ -65,7 +66,9 @@ def test_missing_data_gives_empty_cells():
         if find_measure(name).unit in ("length", "area", "volume", "degrees") or "sholl" in name:
             assert value is None, name
     assert (bare["n_tips"], bare["positions"], bare["mean_asymmetry"]) == (3, "absent", 0.5)
-    assert None not in full.values()
+    too_short = {"mean_taper", "max_narrowing", "max_dilation", "mean_curvature"}
+    too_flat = {"ellipsoid_volume", "length_per_volume", "mean_squared_curvature"}
+    assert {name for name, value in full.items() if value is None} == too_short | too_flat
     assert [thin[name] for name in ("mean_radius", "total_volume", "diameter_ratio")] == [None] * 3
     assert (partial["mean_radius"], partial["total_volume"]) == (2, None)
 
@@ -87,6 +90,8 @@ def test_one_impossible_length_loses_only_its_own_tortuosity():
 def test_a_soma_lends_its_radius_to_no_branch():
     tree = Tree([-1, 0], [(0, 0), (10, 0)], [8, 1], kind=[1, 3])
     assert branches(tree).select("radius", "kind").row(0) == (1, 3)
+    rerooted = Tree([-1, 0, 1], [(10, 0), (0, 0), (0, 5)], [1, 8, 1], kind=[3, 1, 3])
+    assert branches(rerooted)["volume"].sum() == pytest.approx(15 * np.pi)
 
 
 def test_row_order_batching_and_pose_change_nothing(rng, monkeypatch):
@@ -114,9 +119,11 @@ def test_no_trees_and_bad_steps():
 
 @pytest.mark.parametrize("per", CATALOGUE)
 def test_columns_catalogue_and_docs_agree(per):
-    table = (
-        measure_table([FORKED], sholl_step=2) if per == "tree" else branches(FORKED).drop("tree")
-    )
+    table = {
+        "tree": measure_table([FORKED], sholl_step=2).hstack(ring_table([FORKED], [1])),
+        "branch": branches(FORKED).drop("tree"),
+        "point": next(point_tables([FORKED])).drop("tree"),
+    }[per]
     found = {find_measure(name, per).definition for name in table.columns}
     assert found == {measure.definition for measure in CATALOGUE[per]}
     docs = (Path(__file__).parents[2] / "docs" / "measures.md").read_text(encoding="utf-8")

@@ -25,15 +25,32 @@ def measure(
         Path | None,
         Option("--out", "-o", metavar="TABLE", help="A .csv, .tsv, .xlsx or .parquet file."),
     ] = None,
-    per: Annotated[Literal["tree", "branch"], Option(help="What each row describes.")] = "tree",
+    per: Annotated[
+        Literal["tree", "branch", "point"], Option(help="What each row describes.")
+    ] = "tree",
     by: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="Sum up each group of this column. Repeatable."),
+        Option(
+            metavar="COLUMN",
+            help="Sum up each group of a column; for branches, also generation or strahler.",
+        ),
     ] = None,
     sholl_step: Annotated[
         float | None,
         Option(metavar="RADIUS", help="Add Sholl crossings at its multiples, in the trees' unit."),
     ] = None,
+    disc_radius: Annotated[
+        str | None,
+        Option(metavar="RADIUS|COLUMN", help="Add rings around a root disc, in the trees' unit."),
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="Draw the generations, orders or Sholl curves: SVG, PNG or PDF."
+        ),
+    ] = None,
+    compartment: options.Compartment = None,
+    cut: options.CutRules = None,
     columns: Annotated[
         bool, Option("--columns", help="Print each column's unit and definition, and exit.")
     ] = False,
@@ -43,10 +60,11 @@ def measure(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Write a table of measures per tree or per branch.
+    """Write a table of measures per tree, branch or point.
 
-    Counts, lengths, radii, angles, tortuosity, asymmetry, Strahler ratios and Sholl crossings,
-    beside the sheet's own columns. What a file cannot give is left empty.
+    Counts, lengths, calibre, angles, tortuosity, asymmetry, Strahler ratios, Sholl crossings,
+    fractal dimension and density, beside the sheet's own columns. What a file cannot give is
+    left empty.
     """
     if columns:
         from ramiform.describe.measures.catalogue import CATALOGUE
@@ -57,6 +75,7 @@ def measure(
     if source is None or out is None:
         raise UsageError("Name the trees and the table, as in `ramiform measure DIR -o table.csv`.")
 
+    from ramiform.tree.cuts import Cut
     from ramiform.wording import counted
     from ramiform.workflows.measure import write_measures
 
@@ -67,6 +86,9 @@ def measure(
             per=per,
             by=by or (),
             sholl_step=sholl_step,
+            disc_radius=disc_radius,
+            plot=plot,
+            cut=Cut.parse(compartment, cut),
             label=label,
             subject=subject,
             overwrite=overwrite,

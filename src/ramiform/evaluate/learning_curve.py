@@ -13,7 +13,7 @@ from ramiform.evaluate.validation import Validation
 from ramiform.runner import Runner
 
 PARTS = (8, 4, 2)  # together, these shares of the training folds cost less than the whole
-MIN_PER_CLASS = 2  # subjects, on average
+MIN_PER_CLASS = 1.5  # subjects, on average
 MIN_SUBJECTS = 4
 
 

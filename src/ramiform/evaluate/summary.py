@@ -5,14 +5,17 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 from scipy.special import stdtrit
 
-from ramiform.describe.measures.catalogue import find_measure
+from ramiform.describe.measures.catalogue import Per, find_measure
 from ramiform.evaluate.target import class_order
+
+NOT_AVERAGED = ("branch", "parent", "kind", "x", "y", "z")
 
 
 def summarise_groups(
     measures: pl.DataFrame,
     groups: Mapping[str, Sequence[str | None]],
     subjects: Sequence[str | None],
+    per: Per = "tree",
 ) -> pl.DataFrame:
     """Return a row for each measure and group, from ``measures``, which has one for each tree.
 
@@ -20,9 +23,10 @@ def summarise_groups(
     subjects: a subject's trees in one group are averaged. A tree without one is its own subject.
     """
     unit = next(iter(measures["unit"].drop_nulls()), None)
-    found = ((name, find_measure(name)) for name in measures.select(pl.selectors.numeric()).columns)
+    numeric = measures.select(pl.selectors.numeric()).columns
+    found = ((name, find_measure(name, per) or find_measure(name)) for name in numeric)
     units = {name: entry.symbol(unit) or None for name, entry in found if entry and entry.compared}
-    rows = list(zip(*groups.values(), strict=True))
+    rows = list(zip(*groups.values(), strict=True)) if groups else [()] * measures.height
     levels = sorted(set(rows), key=lambda row: [(v is None, class_order(v or "")) for v in row])
     code = {level: number for number, level in enumerate(levels)}
     owners = [str(i) if name is None else f" {name}" for i, name in enumerate(subjects)]
@@ -47,7 +51,10 @@ def summarise_groups(
     )
     n = table["n_subjects"].cast(pl.Float64).to_numpy()
     margin = pl.col("sd") * pl.Series(stdtrit(n - 1, 0.975) / n**0.5, nan_to_null=True)
-    names = pl.DataFrame(levels, dict.fromkeys(groups, pl.String), orient="row")[table["group"]]
+    names = {
+        name: pl.Series([level[k] for level in levels], dtype=pl.String).gather(table["group"])
+        for k, name in enumerate(groups)
+    }
     measure = pl.col("measure").cast(pl.String)
     table = table.select(
         measure,
@@ -56,4 +63,28 @@ def summarise_groups(
         low=pl.col("mean") - margin,
         high=pl.col("mean") + margin,
     )
-    return names.rename(lambda name: f"sheet_{name}" if name in table else name).hstack(table)
+    keys = (
+        values.alias(f"sheet_{name}" if name in table else name) for name, values in names.items()
+    )
+    return table.select(*keys, pl.all())
+
+
+def by_order(branches: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """Average each tree's branches that share ``keys``; count them, and sum their lengths."""
+    measures = pl.selectors.numeric().exclude("tree", *keys, *NOT_AVERAGED)
+    total = pl.when(pl.col("length").count() > 0).then(pl.sum("length"))
+    return branches.group_by("tree", *keys).agg(
+        pl.first("unit"), pl.len().alias("n_branches"), total.alias("total_length"), measures.mean()
+    )
+
+
+def with_absent_orders(orders: pl.DataFrame, keys: Sequence[str], n_trees: int) -> pl.DataFrame:
+    """Give each tree a row for every order. Where it has no branches, their count is 0."""
+    trees = pl.DataFrame({"tree": range(n_trees)})
+    grid = trees.join(orders.select(keys).unique(), how="cross")
+    rows = grid.join(orders, ["tree", *keys], "left", nulls_equal=True).sort("tree", *keys)
+    has_lengths = pl.col("total_length").count().over("tree") > 0
+    return rows.with_columns(
+        pl.col("n_branches").fill_null(0),
+        total_length=pl.when(has_lengths).then(pl.col("total_length").fill_null(0)),
+    )

@@ -24,7 +24,7 @@ def covariates_section(study: Study, validation: Validation) -> Section:
     rows = [row for covariate in adjustment.covariates for row in _spread(covariate, design)]
     shown: dict[str, dict[str, list[str]]] = {}
     for row in rows:
-        text = f"{row['n_trees']} {row['level']}"
+        text = f"{row['level']}: {row['n_trees']}"
         if row["level"] is None:
             text = f"mean {number(row['mean'])} ({number(row['least'])} to {number(row['most'])})"
         shown.setdefault(row["group"], {}).setdefault(row["covariate"], []).append(text)

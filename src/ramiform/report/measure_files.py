@@ -16,7 +16,11 @@ EXCEL_ROWS = 1_048_575  # below the heading
 EXCEL_BATCH = 10_000
 # The headings with which a table of each kind ends, or which only it has.
 SUMMARY_HEADINGS = ["n_trees", "n_subjects", "mean", "sd", "median", "low", "high"]
-TELLING_HEADINGS: dict[Per, str] = {"tree": "n_multiway_forks", "branch": "murray_ratio"}
+TELLING_HEADINGS: dict[Per, str] = {
+    "tree": "n_multiway_forks",
+    "branch": "murray_ratio",
+    "point": "branch_distance",
+}
 
 
 def table_format(path: Path) -> str:

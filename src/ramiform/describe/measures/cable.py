@@ -122,8 +122,12 @@ def _sum_branches(
             start = root + node_point[first + node_parent[node]]
             while at != start:
                 up = root + parent[at]
-                edge, far = length[at], radius[at]
-                near = far if up == root and kind[up] == SOMA else radius[up]
+                edge, near, far = length[at], radius[up], radius[at]
+                # A soma lends its radius to no branch, even if it is not the root.
+                if kind[up] == SOMA and (up == root or kind[at] != SOMA):
+                    near = far
+                elif kind[at] == SOMA and kind[up] != SOMA:
+                    far = near
                 sums[node, LENGTH] += edge
                 if not np.isnan(near + far):
                     sums[node, KNOWN_LENGTH] += edge

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-Per = Literal["tree", "branch"]
+Per = Literal["tree", "branch", "point"]
 
 SHOLL_PERCENTS = range(10, 100, 10)
-POWERS = {"length": "", "area": "²", "volume": "³"}
+POWERS = {"length": "", "area": "²", "volume": "³", "per_length": "⁻¹", "per_area": "⁻²"}
+ORDERS = {"generation": "Generation", "strahler": "Strahler order"}  # which group branches
 UNIT_SYMBOLS = {"um": "µm", None: "file units"}
 
 
@@ -15,7 +16,7 @@ UNIT_SYMBOLS = {"um": "µm", None: "file units"}
 class Measure:
     """One column, or a family of columns if ``name`` ends in a capital, which stands for a number.
 
-    unit: "count", "ratio", "degrees", "text"; or "length", "area", "volume", in the tree's unit.
+    unit: "count", "ratio", "degrees", "text"; or one of ``POWERS``, of the tree's unit.
     title: a few words for an axis.
     compared: whether it describes anatomy, so that groups are compared on it.
     """
@@ -161,6 +162,44 @@ sholl_percent_P | count | Sholl at P% of reach
     The crossings at P% of `max_radial_distance`, for P = 10, 20, ... 90.
 sholl_at_R | count | Sholl at R
     With `--sholl-step`: the crossings at radius R, for each multiple of the step.
+mean_curvature | per_length | Mean curvature
+    The branches' `curvature`, averaged along the cable: curvature tortuosity.
+mean_squared_curvature | per_area | Mean squared curvature
+    The branches' `squared_curvature`, averaged along the cable.
+mean_taper | ratio | Mean taper
+    The mean of the branches' `taper`.
+max_narrowing | ratio | Tightest narrowing
+    The greatest `narrowing` of a branch.
+max_dilation | ratio | Widest dilation
+    The greatest `dilation` of a branch.
+n_abrupt_ends | count | Abrupt ends
+    The tips whose `end_ratio` is 2 or more.
+fractal_dimension | ratio | Fractal dimension
+    The slope of the logarithm of the boxes that the centreline enters, with 4, 8, 16, 32 and 64
+    boxes along its longest side, on its principal axes. A straight line has 1.
+hull_area | area | Hull area
+    The area of the convex hull in the plane of the two longest principal axes.
+length_density | per_length | Length density
+    `total_length` over `hull_area`.
+area_density | ratio | Area density
+    The share of `hull_area` that the tubes would cover, overlaps aside: vessel density.
+ellipsoid_volume | volume | Ellipsoid volume
+    The volume of the solid ellipsoid with the cable's spread. Empty for a flat tree.
+length_per_volume | per_area | Length per volume
+    `total_length` over `ellipsoid_volume`.
+ring_length_K | length | Length in ring K
+    With `--disc-radius`: the length from K to K + 1 disc radii from the root, for K = 1 to 4.
+ring_radius_K | length | Radius in ring K
+    The radius, averaged along that cable.
+ring_cover_K | ratio | Cover of ring K
+    The share of the flat ring's area that this cable covers.
+n_ring_vessels | count | Vessels entering ring 2
+    The branches that enter ring 2 (the retina's zone B) from within.
+crae | length | Arteriolar equivalent
+    The central retinal arteriolar equivalent, a diameter, from the six widest of those by
+    Knudtson's formula. It holds for a tree of arterioles alone. Empty with fewer than six.
+crve | length | Venular equivalent
+    The same with the venular coefficient, for a tree of venules alone.
 """
 )
 
@@ -217,6 +256,25 @@ sibling_ratio | ratio | Sibling radius ratio
     If it ends in a bifurcation, the thinner child's `radius` over the thicker one's.
 murray_ratio | ratio | Murray ratio
     If it ends in a fork, the sum of the children's cubed `radius` over its own; 1 by Murray's law.
+curvature | per_length | Curvature
+    The angle in radians by which it turns for each unit of length, between points that are at
+    least a diameter apart. An arc of radius R has 1 / R. Empty with fewer than three such points.
+squared_curvature | per_area | Squared curvature
+    The mean square of that curvature, which weighs sharp bends more.
+taper | ratio | Taper
+    The fall in radius for each unit of length, from a least-squares line. This and the next two
+    need three points that lie outside the radius of the branch's forks.
+narrowing | ratio | Narrowing
+    The greatest share by which a radius falls short of the widest point on each side of it, the
+    narrower of the two: 0.5 for a stenosis to half the diameter, 0 for a steady taper.
+dilation | ratio | Dilation
+    The greatest share by which a radius exceeds the narrowest point on each side of it, the wider
+    of the two: 1 for a bulge to twice the diameter.
+end_radius | length | Radius at the end
+    Its radius, averaged over the last quarter of its length.
+end_ratio | ratio | Abruptness of the end
+    If it ends in a tip, its `end_radius` over the median of the tree's tips. A duct that is cut
+    off ends wider than those that taper out.
 x | length | x
     The x of its far end.
 y | length | y
@@ -226,7 +284,27 @@ z | length | z
 """
 )
 
-CATALOGUE: dict[str, tuple[Measure, ...]] = {"tree": TREE_MEASURES, "branch": BRANCH_MEASURES}
+POINT_MEASURES = _measures(
+    _UNIT
+    + """
+branch | count | Branch
+    The `branch` on which it lies. A branch's points are in order, and its far end is the last.
+branch_distance | length | Distance along the branch
+    The distance along the branch from its near end.
+path_distance | length | Path distance
+    The distance along the tree from the root.
+radius | length | Radius
+    Its radius, as traced.
+x | length | x
+    Its x.
+y | length | y
+    Its y.
+z | length | z
+    Its z.
+"""
+)
+
+CATALOGUE = {"tree": TREE_MEASURES, "branch": BRANCH_MEASURES, "point": POINT_MEASURES}
 
 
 def find_measure(column: str, per: Per = "tree") -> Measure | None:

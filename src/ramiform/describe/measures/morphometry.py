@@ -11,17 +11,21 @@ from numpy.typing import NDArray
 from ramiform.describe.measures import cable as sums
 from ramiform.describe.measures.cable import Cable, summarise
 from ramiform.describe.measures.catalogue import CATALOGUE, SHOLL_PERCENTS, Per
+from ramiform.describe.measures.course import Courses
+from ramiform.describe.measures.rings import RING_COLUMNS, ring_measures
+from ramiform.describe.measures.space import space_filling
 from ramiform.errors import UsageError
 from ramiform.runner import Runner
 from ramiform.tree.canonical import Forms, canonical_form, canonical_forms
 from ramiform.tree.forest import batches, offsets_of
 from ramiform.tree.sums import sum_below, sum_from_root
-from ramiform.tree.tree import Floats, Ints, Tree, frozen
+from ramiform.tree.tree import Bools, Floats, Ints, Tree, frozen
 
 Columns = dict[str, NDArray[Any]]
 
 BATCH_POINTS = 50_000  # some fifty arrays of this length should stay in cache
 MAX_SPHERES = 1000
+ABRUPT = 2  # times the usual radius of a tip
 
 
 def measure_table(
@@ -52,6 +56,13 @@ def branch_tables(trees: Iterable[Tree], *, runner: Runner | None = None) -> Ite
         done += n_trees
     if not done:
         yield _branch_rows([Tree(np.array([-1]))])[0]
+
+
+def ring_table(trees: Iterable[Tree], disc_radii: Iterable[float]) -> pl.DataFrame:
+    """Return one row of measures in the rings around each tree's root disc."""
+    rows = [ring_measures(tree, radius) for tree, radius in zip(trees, disc_radii, strict=True)]
+    columns = {name: np.array([row[name] for row in rows], float) for name in RING_COLUMNS}
+    return _frame(columns, "tree", pl.Series("unit", [None] * len(rows))).drop("unit")
 
 
 def check_step(sholl_step: float | None) -> None:
@@ -85,7 +96,11 @@ def _tree_rows(trees: Sequence[Tree], sholl_step: float | None) -> pl.DataFrame:
     branch = _branch_columns(cable, forms)
     with np.errstate(divide="ignore", invalid="ignore"):
         columns = _summaries(branch, forms, cable) | _horton(branch, forms)
-    columns |= _reach(cable, sholl_step)
+        columns |= _reach(cable, sholl_step) | space_filling(cable)
+        length = columns["total_length"]
+        columns["length_density"] = length / columns["hull_area"]
+        columns["area_density"] = 2 * columns["mean_radius"] * columns["length_density"]
+        columns["length_per_volume"] = length / columns["ellipsoid_volume"]
     state = pl.Series("positions", ["absent", "used", "inconsistent"])
     positions = state.gather(cable.has_positions.astype(int) + cable.inconsistent)
     return _frame(columns, "tree", _units(trees)).insert_column(1, positions)
@@ -145,6 +160,8 @@ def _branch_columns(cable: Cable, forms: Forms) -> Columns:
         **dict(zip("xyz", end.T, strict=True)),
     }
 
+    columns |= _course_columns(Courses.of(cable, forms, n_children), tree, n_children == 0)
+
     # Siblings are consecutive nodes, so a bifurcation's children are a and a + 1.
     a = np.flatnonzero((n_children[up] == 2) & (forms.parent > 0))[::2]
     b, first_edge = a + 1, along[:, sums.FIRST_EDGE :]
@@ -160,6 +177,21 @@ def _branch_columns(cable: Cable, forms: Forms) -> Columns:
         columns[name] = np.full(n, np.nan)
         columns[name][up[a]] = values
     return columns
+
+
+def _course_columns(courses: Courses, tree: Ints, is_tip: Bools) -> Columns:
+    tips = np.flatnonzero(is_tip & ~np.isnan(courses.end_radius))
+    by_width = courses.end_radius[tips[np.lexsort([courses.end_radius[tips], tree[tips]])]]
+    counts = np.bincount(tree[tips], minlength=tree[-1] + 1)[tree[tips]]
+    starts = np.searchsorted(tree[tips], tree[tips])
+    median = (by_width[starts + (counts - 1) // 2] + by_width[starts + counts // 2]) / 2
+    end_ratio = np.full(len(tree), np.nan)
+    end_ratio[tips] = _ratio(courses.end_radius[tips], median)
+    return vars(courses) | {
+        "curvature": _ratio(courses.turning, courses.curved_length),
+        "squared_curvature": _ratio(courses.squared_turning, courses.curved_length),
+        "end_ratio": end_ratio,
+    }
 
 
 def _murray(radius: Floats, up: Ints, n_children: Ints) -> Floats:
@@ -201,7 +233,12 @@ def _summaries(branch: Columns, forms: Forms, cable: Cable) -> Columns:
         "total_surface": total(branch["surface"]) + no_radius,
         "total_volume": total(branch["volume"]) + no_radius,
         "strahler": forms.strahler[roots],
+        "mean_curvature": total(branch["turning"]) / total(branch["curved_length"]),
+        "mean_squared_curvature": total(branch["squared_turning"]) / total(branch["curved_length"]),
     }
+    has_ends = total(~np.isnan(branch["end_ratio"])) > 0
+    abrupt = total(branch["end_ratio"] >= ABRUPT * (1 - 1e-9))
+    columns["n_abrupt_ends"] = np.where(has_ends, abrupt, np.nan)
     columns["mean_tip_generation"], _, columns["max_generation"] = over("generation", is_tip)
     columns["mean_path_distance"], _, columns["max_path_distance"] = over("path_distance", is_tip)
     for name in _AVERAGED:
@@ -213,6 +250,7 @@ def _summaries(branch: Columns, forms: Forms, cable: Cable) -> Columns:
 _AVERAGED = (
     "branch_length", "radius_ratio", "sibling_ratio", "murray_ratio", "fork_angle",
     "local_fork_angle", "parent_angle", "tortuosity", "asymmetry", "length_asymmetry",
+    "taper", "narrowing", "dilation",
 )  # fmt: skip
 
 
