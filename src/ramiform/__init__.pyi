@@ -32,6 +32,7 @@ from .errors import UsageError as UsageError
 from .evaluate.explain import explain as explain
 from .evaluate.groups import GroupComparison as GroupComparison
 from .evaluate.groups import compare_groups as compare_groups
+from .evaluate.raters import Agreement as Agreement
 from .evaluate.study import Study as Study
 from .formats.interop import from_morphio as from_morphio
 from .formats.interop import from_navis as from_navis
@@ -69,6 +70,7 @@ from .tree.forest import Forest as Forest
 from .tree.ragged import Ragged as Ragged
 from .tree.tree import Tree as Tree
 from .workbench.server import serve as serve
+from .workflows.agree import agree as agree
 from .workflows.check import InputReport as InputReport
 from .workflows.check import check_inputs as check_inputs
 from .workflows.compare import Comparison as Comparison

@@ -14,7 +14,18 @@ from ramiform.cli.console import showing_log
 from ramiform.errors import RamiformError, UsageError
 
 # Each module has ``register(app)``, and imports heavy libraries only inside its commands.
-MODULES = ("study", "trees", "search", "models", "measures", "images", "library", "files", "serve")
+MODULES = (
+    "study",
+    "agree",
+    "trees",
+    "search",
+    "models",
+    "measures",
+    "images",
+    "library",
+    "files",
+    "serve",
+)
 
 # Plain help: Rich alone takes longer to import than the rest of `--help`.
 app = typer.Typer(

@@ -32,7 +32,7 @@ def ring_measures(tree: Tree, disc_radius: float) -> dict[str, float]:
     for k, lengths in enumerate(np.diff(inside, axis=0), 1):
         row[f"ring_length_{k}"] = lengths.sum()
         if lengths[known].sum() > 0:
-            row[f"ring_radius_{k}"] = np.average(radius[known], weights=lengths[known])
+            row[f"ring_radius_{k}"] = float(np.average(radius[known], weights=lengths[known]))
         if known.any() and not lengths[~known].any():
             area = np.pi * disc_radius**2 * (2 * k + 1)
             row[f"ring_cover_{k}"] = 2 * lengths[known] @ radius[known] / area
