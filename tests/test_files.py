@@ -175,6 +175,13 @@ def test_a_table_has_excels_mark_only_where_it_needs_one(tmp_path, text, start):
     assert pl.read_csv(tmp_path / "whole.csv").equals(table)
 
 
+def test_a_table_that_only_gains_the_mark_is_not_lost(tmp_path):
+    (tmp_path / "t.csv").write_bytes("label\nμ\n".encode())
+    with OutputFile(tmp_path / "t.csv", "convert", recorded=False).writing() as draft:
+        write_csv([{"label": "μ"}], draft)
+    assert (tmp_path / "t.csv").read_text("utf-8") == "\ufefflabel\nμ\n"
+
+
 def test_output_in_a_windows_code_page_survives_any_label(trees):
     Path("t/a").rename("t/μ≥x")
     command = [sys.executable, "-m", "ramiform", "check", "t"]

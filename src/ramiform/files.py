@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shutil
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -272,8 +273,13 @@ def _would_be_lost(folder: Path, name: str, draft: Path | None) -> bool:
     path = folder / name
     if not path.is_file():  # a broken link
         return True
-    unchanged = draft is not None and filecmp.cmp(draft / name, path, shallow=False)
-    return path.stat().st_size > 0 and not unchanged
+    return path.stat().st_size > 0 and not (draft and _say_the_same(draft / name, path))
+
+
+def _say_the_same(new: Path, old: Path) -> bool:
+    if new.stat().st_size == old.stat().st_size + len(BOM_UTF8):  # release 0.1 wrote no mark
+        return new.read_bytes() == BOM_UTF8 + old.read_bytes()
+    return filecmp.cmp(new, old, shallow=False)
 
 
 def _file_id(path: str | os.PathLike[str]) -> object:
