@@ -18,7 +18,7 @@ def rng():
 def user_cache(tmp_path_factory, monkeypatch):
     """Keep the records of written tables out of the real user's cache."""
     folder = tmp_path_factory.getbasetemp() / "cache"
-    monkeypatch.setattr("ramiform.files.user_cache_path", lambda *_, **__: folder)
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda *_, **__: folder)
     return folder
 
 

@@ -4,12 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import platformdirs
 import polars as pl
 import pytest
 
-from ramiform import OutputError, UsageError, files, grow_tree, write_tree
+from ramiform import OutputError, UsageError, grow_tree, write_tree
 from ramiform.files import OutputFile, OutputFolder
 from ramiform.report.tables import write_csv, write_csv_blocks
 
@@ -47,7 +49,7 @@ def visible(folder):
 
 def forget_records(folder):
     """Leave the results as release 0.1 did, or as a copy of the visible files is."""
-    cache = files.user_cache_path()
+    cache = platformdirs.user_cache_path()
     for record in [*Path(folder).glob(".ramiform-*"), *cache.glob("written/*")]:
         record.unlink()
 
@@ -86,7 +88,9 @@ def test_a_study_keeps_the_users_figures_and_removes_its_own_old_ones(trees, run
     Path("out/figures/roc.svg").unlink()
     assert run(*STUDY.split()).status == 0
     forget_records("out")
+    os.utime("out/figures/confusion.svg", (time.time() + 600,) * 2)  # edited later
     assert run("study", "t", "-o", "out", "--label", "none").status == 0
+    assert Path("out/figures/confusion.svg").exists()
     assert Path("out/figures/mine.svg").exists() and not Path("out/figures/roc.svg").exists()
 
 

@@ -20,7 +20,6 @@ from functools import cache
 from pathlib import Path
 
 import xxhash
-from platformdirs import user_cache_path
 
 from ramiform.errors import OutputError, RamiformError, UsageError
 from ramiform.wording import listed
@@ -184,6 +183,8 @@ class _FolderOfOneFile(OutputFolder):
 
     @property
     def _record_path(self) -> Path:
+        from platformdirs import user_cache_path  # most commands start without it
+
         key = xxhash.xxh3_128_hexdigest(os.fsencode(self.path.resolve() / self.name))
         return user_cache_path("ramiform", appauthor=False) / "written" / f"{self.command}-{key}"
 

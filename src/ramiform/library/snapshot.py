@@ -30,7 +30,7 @@ from ramiform.wording import counted
 Item = TypeVar("Item")
 
 
-class Records(Sequence[Item]):
+class PackedItems(Sequence[Item]):
     """The live trees or cases of some packs, decoded when they are asked for."""
 
     def __init__(self, packs: Sequence[Pack], name: str, decode: Callable[[bytes], Item]) -> None:
@@ -63,8 +63,8 @@ class Snapshot(Corpus):
         self.manifest = manifest = Manifest.parse(text)
         self.segments = {seal: Segment(path, seal) for seal in manifest.seals()}
         self.packs = [Pack(self.segments[run.seal], run.dead) for run in manifest.packs]
-        self.trees: Records[Tree] = Records(self.packs, "trees", tree_from)
-        self.cases: Records[Case] = Records(self.packs, "cases", case_from)
+        self.trees: PackedItems[Tree] = PackedItems(self.packs, "trees", tree_from)
+        self.cases: PackedItems[Case] = PackedItems(self.packs, "cases", case_from)
         self.notes: list[str] = []
 
     @classmethod
@@ -131,7 +131,7 @@ class Snapshot(Corpus):
     def cohort(self) -> Cohort:
         """Return the trees, still on disk, with their cases and the log of how they were read."""
         cases, log = [], []
-        for case, reading in Records(self.packs, "cases", case_and_reading):
+        for case, reading in PackedItems(self.packs, "cases", case_and_reading):
             cases.append(case)
             log += [reading] if reading else []
         return Cohort(self.trees, cases, log)

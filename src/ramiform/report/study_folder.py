@@ -7,6 +7,7 @@ from ramiform.files import OutputFolder, csv_headings
 from ramiform.report.page import page_title
 
 REPORT, RESULTS, PREDICTIONS = MAIN_FILES = "report.html", "results.json", "predictions.csv"
+WRITING_SECONDS = 60  # a file that is so much newer than results.json has been edited
 
 
 def study_folder(out: str | Path, *, overwrite: bool = False) -> OutputFolder:
@@ -27,5 +28,7 @@ def _earlier_files(folder: Path) -> list[str]:
         if "ramiform" in results["versions"]:
             names += [RESULTS, *map(str, results["files"])]
     except (OSError, ValueError, LookupError, TypeError):
-        pass
-    return names
+        return names
+    finished = (folder / RESULTS).stat().st_mtime + WRITING_SECONDS
+    files = (name for name in names if (folder / name).is_file())
+    return [name for name in files if (folder / name).stat().st_mtime <= finished]

@@ -25,7 +25,7 @@ Cases = Callable[[Ints], Iterable[Case]]  # the cases that have these ids
 
 
 @dataclass(frozen=True)
-class Condition:
+class Filter:
     column: str
     relation: str
     text: str
@@ -33,7 +33,7 @@ class Condition:
     number: float
 
     @classmethod
-    def parse(cls, text: str) -> "Condition":
+    def parse(cls, text: str) -> "Filter":
         match = CONDITION.fullmatch(text)
         if match is None or match[3].startswith(("<", ">", "=")):
             raise UsageError(
@@ -46,7 +46,7 @@ class Condition:
         return cls(match[1], match[2].replace("==", "="), tidy(match[3]), key, number)
 
     @classmethod
-    def all_of(cls, where: Where) -> list["Condition"]:
+    def all_of(cls, where: Where) -> list["Filter"]:
         return [cls.parse(text) for text in ([where] if isinstance(where, str) else where)]
 
     def resembles(self, keys: Ints, numbers: Floats) -> Bools:
@@ -108,7 +108,7 @@ def select(
     to_erase: "=" holds only for the very same text, and "!=" not even for another spelling.
     """
     clauses = defaultdict(list)
-    for number, condition in enumerate(Condition.all_of(where)):
+    for number, condition in enumerate(Filter.all_of(where)):
         alone = None if condition.relation == "=" else number
         clauses[heading_key(condition.column), alone].append(condition)
     masks, notes = [part.live for part in parts], []
@@ -141,7 +141,7 @@ class _Cells:
         self.keys, self.numbers = cells_of(part, fields)
         self._part, self._fields, self._cases = part, fields, cases
 
-    def meet(self, condition: Condition, to_erase: bool, spared: set[str]) -> Bools:
+    def meet(self, condition: Filter, to_erase: bool, spared: set[str]) -> Bools:
         """Say which rows meet a condition, and add to ``spared`` the texts that are in doubt."""
         if condition.relation in ORDERS:
             return ORDERS[condition.relation](self.numbers, condition.number)

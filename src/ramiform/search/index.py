@@ -14,7 +14,7 @@ from ramiform.errors import InputError, UsageError
 from ramiform.runner import Runner
 from ramiform.search.best import NO_KEYS, NO_MASK, Best, Candidates
 from ramiform.search.corpus import Corpus, InMemory, signatures_of, usual_method
-from ramiform.search.filters import Condition, Where, select, subject_keys_of, with_roles
+from ramiform.search.filters import Filter, Where, select, subject_keys_of, with_roles
 from ramiform.search.methods import Ranker, plain_ranker
 from ramiform.search.results import Hit, Result
 from ramiform.search.retracings import RECHECKED, lowest_raised_to, raise_retracings
@@ -351,7 +351,7 @@ def check_request(k: int, method: str | None, where: Where) -> None:
         raise UsageError("The number of hits must be at least 1.")
     if method is not None and method not in SEARCH_METHODS:
         raise UsageError(f"Unknown method {method!r}. Choose from {', '.join(SEARCH_METHODS)}.")
-    Condition.all_of(where)
+    Filter.all_of(where)
 
 
 def _as_cohort(queries: Queries) -> Cohort:

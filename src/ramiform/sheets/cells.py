@@ -9,7 +9,6 @@ import numpy as np
 
 from ramiform.errors import InputError, UsageError
 from ramiform.sheets.names import ColumnChoice, name_key, stated, stated_in_column
-from ramiform.sheets.names import unified as unified
 from ramiform.tree.cohort import Case
 from ramiform.tree.tree import Floats
 from ramiform.wording import listed

@@ -27,6 +27,7 @@ CONTROL = re.compile(r"(control|con|ctrl|ctl|normal|healthy|sham|vehicle|wt|wild
 # Pairs of alleles, as in "Aa", "AaBb" and "Db/db". Their letter case says which is dominant.
 GENOTYPE = re.compile(r"(?:([a-z])/?\1[;,]?){1,6}|([a-z][a-z\d]{0,7})/\2")
 DASHES = dict.fromkeys(map(ord, "‐‑–—−"), "-")
+PLAIN_NAME = re.compile(r"[A-Za-z0-9_/+-]*")
 NAME_LIST = re.compile(r"[^()\[\]]+,[^()\[\]]+")
 EXACT = "exact"
 
@@ -115,7 +116,7 @@ def stated_in_column(cells: Iterable[str | None]) -> list[str | None]:
 def blanks_among(texts: Collection[str]) -> set[str]:
     """Return those of a column's tidied texts that stand for no value."""
     blank = {text for text in texts if text.casefold() in BLANKS}
-    if not blank:
+    if not any(text.casefold() in CLASS_BESIDE for text in blank):
         return blank
     others = {name_key(text) for text in texts if text not in blank}
 
@@ -160,25 +161,28 @@ def find_name(name: str, known: Collection[str]) -> str | None:
 def _listed_name(text: str, names: Collection[str]) -> str | None:
     if text in names:
         return text
-    found = [name for name in names if _spelling_key(name) == _spelling_key(text)]
+    found = [name for name in names if spelling_key(name) == spelling_key(text)]
     return found[0] if len(found) == 1 else None
 
 
 def _cased_key(name: str) -> str:
+    if PLAIN_NAME.fullmatch(name):  # as nearly every one of a million ids is
+        return name
     key = re.sub(r"[\s\u200b-\u200f\ufeff]", "", unicodedata.normalize("NFKC", name))
     return re.sub(r"^(-?\d+)[.,]0$", r"\1", key).removesuffix(".")
 
 
-def _spelling_key(name: str) -> str:
-    # Libraries store `name_key`, which therefore cannot change.
-    return name_key(name).translate(DASHES)
+def spelling_key(name: str) -> str:
+    """Return :func:`name_key`, which cannot change as libraries store it, with plain dashes."""
+    key = name_key(name)
+    return key if key.isascii() else key.translate(DASHES)
 
 
 def _spellings(counts: Mapping[str, int], genotypes: bool) -> dict[str, str | None]:
     """Map each name to the commonest of its spellings."""
     alike = defaultdict(list)
     for name in sorted(counts, key=lambda name: (-counts[name], len(name), name.isupper(), name)):
-        alike[_spelling_key(name)].append(name)
+        alike[spelling_key(name)].append(name)
     cased = {key: set(map(_cased_key, own)) for key, own in alike.items() if len(own) > 1}
     varied = {key for key, forms in cased.items() if len(forms) > 1} if genotypes else set()
     # Where "XY" is also typed "xy", "XX" and "xx" are no more than that.
@@ -216,6 +220,8 @@ def _notes(
     if notes:
         notes[-1] += f' --{role} "{heading}:{EXACT}" takes each as it is typed.'
 
+    if role == "subject":
+        return notes
     kept = sorted({name for name in names.values() if name is not None})
     uses = Counter(map(name_key, kept))
     apart = [name for name in kept if uses[name_key(name)] > 1]

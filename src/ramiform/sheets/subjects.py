@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from ramiform.sheets.names import DASHES, EXACT, ColumnChoice, name_key
+from ramiform.sheets.names import EXACT, ColumnChoice, spelling_key
 from ramiform.wording import listed
 
 DECIMAL = re.compile(r"\d+[.,]\d+")
@@ -46,12 +46,12 @@ def alike_subjects_note(
 
 
 def _keys(ids: Collection[str]) -> dict[str, str]:
-    plain = {subject: name_key(subject).translate(DASHES) for subject in ids}
+    plain = {subject: spelling_key(subject) for subject in ids}
     pieces = {subject: _pieces(text) for subject, text in plain.items()}
     keys = {subject: " ".join(own) or plain[subject] for subject, own in pieces.items()}
 
     # Excel turns 3-1 into "3-Jan" or "Mar-01", by country.
-    dates = {_as_date(own) for own in pieces.values() if set(own) & set(MONTHS)} - {None}
+    dates = {_as_date(own) for own in pieces.values() if not set(own).isdisjoint(MONTHS)} - {None}
     for subject, own in pieces.items():
         if dates and (date := _as_date(own)) in dates:
             keys[subject] = f"date {date}"

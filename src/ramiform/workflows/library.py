@@ -29,7 +29,7 @@ from ramiform.sources.served import ServedFolders
 from ramiform.tree.cohort import Cohort, InputRecord
 from ramiform.tree.tree import Ints
 from ramiform.wording import listed
-from ramiform.workflows.library_add import Job, jobs_of, store
+from ramiform.workflows.library_add import Addition, additions_of, store
 from ramiform.workflows.search import (
     NEAR_DUPLICATE,
     TreeIndex,
@@ -139,12 +139,15 @@ class Library(os.PathLike[str]):
         listings = [own for own in sources if isinstance(own, Listing)]
         cohorts = [own for own in sources if isinstance(own, Cohort)]
         totals = [*(own.total for own in listings), *(len(own.log or own) for own in cohorts)]
-        jobs = chain.from_iterable(
-            jobs_of(own) if isinstance(own, Cohort) else map(Job, own.entries) for own in sources
+        additions = chain.from_iterable(
+            additions_of(own) if isinstance(own, Cohort) else map(Addition, own.entries)
+            for own in sources
         )
         with writing(self.path, self.runner, create=True) as writer:
             _choose_words(writer, methods)
-            outcome = store(writer, jobs, None if None in totals else sum(filter(None, totals)))
+            outcome = store(
+                writer, additions, None if None in totals else sum(filter(None, totals))
+            )
             finish(writer)
             notes = tuple(dict.fromkeys(note for own in sources for note in own.notes))
             notes += tuple(outcome.notes)

@@ -39,7 +39,7 @@ COMMIT_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
-class Job:
+class Addition:
     """One input, with its reading if that has been done, and what the library has for it.
 
     stored: the file of the same origin. former: the one from before the file was moved.
@@ -55,7 +55,7 @@ class Job:
 
 @dataclass
 class Outcome:
-    """What some jobs gave: files by what became of them, and the log of those not simply read."""
+    """Counts of files by what became of them, and the log of those that were not simply read."""
 
     batch: Batch = field(default_factory=Batch)
     counts: Counter[str] = field(default_factory=Counter)
@@ -63,8 +63,8 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
 
 
-def jobs_of(cohort: Cohort) -> Iterator[Job]:
-    """Yield a job for each file of a cohort, or for each tree that came from no file."""
+def additions_of(cohort: Cohort) -> Iterator[Addition]:
+    """Yield an addition for each file of a cohort, or for each tree that came from no file."""
     # A log line holds for a file's trees if it lines up with them, as it does for a whole source.
     records = [record for record in cohort.log if record.n_trees]
     if sum(record.n_trees for record in records) != len(cohort):
@@ -81,23 +81,27 @@ def jobs_of(cohort: Cohort) -> Iterator[Job]:
             case.file, None, digest.encode(), case.origin or f"{case.file}@{digest}",
             label=case.label, subject=case.subject, columns=case.columns,
         )  # fmt: skip
-        yield Job(entry, Reading(trees, cases, record))
+        yield Addition(entry, Reading(trees, cases, record))
 
 
-def store(writer: Writer, jobs: Iterable[Job], total: int | None) -> Outcome:
-    """Read and commit all jobs. Returns the counts, the log and the notes."""
+def store(writer: Writer, additions: Iterable[Addition], total: int | None) -> Outcome:
+    """Read and commit all additions. Returns the counts, the log and the notes."""
     whole, moves = Outcome(), Moves(writer)
     while True:
-        later: list[Job] = []
-        _store_round(writer, _looked_up(writer, _once(jobs, later, whole), moves), total, whole)
+        later: list[Addition] = []
+        _store_round(
+            writer, _looked_up(writer, _once(additions, later, whole), moves), total, whole
+        )
         if not later:
             return replace(whole, notes=moves.notes())
-        jobs, total = later, len(later)
+        additions, total = later, len(later)
 
 
-def _store_round(writer: Writer, jobs: Iterable[Job], total: int | None, whole: Outcome) -> None:
+def _store_round(
+    writer: Writer, additions: Iterable[Addition], total: int | None, whole: Outcome
+) -> None:
     runner, batch, started = writer.runner, Batch(), monotonic()
-    for outcome in runner.map(prepare, _tasks(jobs, total), total=total):
+    for outcome in runner.map(prepare, _tasks(additions, total), total=total):
         batch.extend(outcome.batch)
         whole.counts += outcome.counts
         whole.log += outcome.log
@@ -112,40 +116,40 @@ def _store_round(writer: Writer, jobs: Iterable[Job], total: int | None, whole: 
     writer.append(batch)
 
 
-def prepare(jobs: Sequence[Job]) -> Outcome:
-    """Read the jobs whose files are new or changed. This is the task that workers run."""
+def prepare(additions: Sequence[Addition]) -> Outcome:
+    """Read the additions whose files are new or changed. This is the task that workers run."""
     outcome, due = Outcome(), []
-    for job in jobs:
-        entry, content = _loaded(job)
-        moved = job.former if job.former and job.former.content == content else None
-        old = job.stored or moved
+    for addition in additions:
+        entry, content = _loaded(addition)
+        moved = addition.former if addition.former and addition.former.content == content else None
+        old = addition.stored or moved
         if old is not None and _adds_nothing(entry, old):
             entry = replace(
                 entry, label=old.details[0], subject=old.details[1], columns=old.details[2]
             )
         if (
             content
-            and old is job.stored
+            and old is addition.stored
             and old
             and (old.content, old.details) == (content, _details(entry))
         ):
             outcome.counts["unchanged"] += 1
         else:
-            due.append((job, entry, content, old))
-    unread = [entry for job, entry, *_ in due if job.reading is None]
+            due.append((addition, entry, content, old))
+    unread = [entry for addition, entry, *_ in due if addition.reading is None]
     readings = read_entries(unread, Runner(jobs=1), reader=read_input)
     batch = outcome.batch
     trees: list[Tree] = []
     cases: list[Case] = []
-    for job, entry, content, old in due:
-        reading = job.reading or next(readings)
+    for addition, entry, content, old in due:
+        reading = addition.reading or next(readings)
         outcome.log += [reading.record] * (reading.record.status != "read")
         if not reading.trees:
             outcome.counts["refused"] += reading.record.status == "refused"
             continue
         outcome.counts["replaced" if old else "added"] += 1
         own = reading.cases
-        if job.reading and entry is not job.entry:
+        if addition.reading and entry is not addition.entry:
             own = [
                 replace(c, label=entry.label, subject=entry.subject, columns=entry.columns)
                 for c in own
@@ -194,51 +198,53 @@ def _adds_nothing(entry: Entry, old: StoredFile) -> bool:
     )
 
 
-def _once(jobs: Iterable[Job], later: list[Job], whole: Outcome) -> Iterator[Job]:
+def _once(
+    additions: Iterable[Addition], later: list[Addition], whole: Outcome
+) -> Iterator[Addition]:
     """Yield each file once, since a round cannot see what it has not yet committed."""
     seen: dict[int, int] = {}
-    for job in jobs:
-        entry = job.entry
+    for addition in additions:
+        entry = addition.entry
         key = key_of(entry.origin)
         said = key_of(repr(_details(entry))) if _has_row(entry.columns) else 0
         if entry.error is not None:
-            yield job
+            yield addition
         elif key not in seen:
             seen[key] = said
-            yield job
+            yield addition
         elif said in (0, seen[key]):
             whole.counts["unchanged"] += 1
         elif not seen[key]:
-            later.append(job)
+            later.append(addition)
         else:
             error = InputError("two rows name this file, and they differ", "keep one of them")
             whole.counts["refused"] += 1
             whole.log.append(refusal(entry, error).record)
 
 
-def _looked_up(writer: Writer, jobs: Iterable[Job], moves: Moves) -> Iterator[Job]:
+def _looked_up(writer: Writer, additions: Iterable[Addition], moves: Moves) -> Iterator[Addition]:
     find, homes = writer.catalogue.file, writer.manifest.homes
-    for job in jobs:
-        stored = find(job.entry.origin)
-        others = [] if stored else former_origins(job.entry.origin, writer.here, homes)
+    for addition in additions:
+        stored = find(addition.entry.origin)
+        others = [] if stored else former_origins(addition.entry.origin, writer.here, homes)
         former = next(filter(None, map(find, others)), None)
         if stored or former:
-            yield Job(job.entry, job.reading, stored, former)
-        elif moves.is_possible and job.entry.error is None:
-            entry, content = _loaded(job)
+            yield Addition(addition.entry, addition.reading, stored, former)
+        elif moves.is_possible and addition.entry.error is None:
+            entry, content = _loaded(addition)
             former = moves.former(entry, content) if content else None
-            yield Job(entry, job.reading, None, former, content)
+            yield Addition(entry, addition.reading, None, former, content)
         else:
-            yield job
+            yield addition
 
 
-def _tasks(jobs: Iterable[Job], total: int | None) -> Iterator[list[Job]]:
+def _tasks(additions: Iterable[Addition], total: int | None) -> Iterator[list[Addition]]:
     most = TASK_FILES if total is None else min(total // FEWEST_TASKS + 1, TASK_FILES)
-    task: list[Job] = []
+    task: list[Addition] = []
     held = 0
-    for job in jobs:
-        task.append(job)
-        held += _weight(job)
+    for addition in additions:
+        task.append(addition)
+        held += _weight(addition)
         if len(task) >= most or held >= TASK_BYTES:
             yield task
             task, held = [], 0
@@ -246,10 +252,10 @@ def _tasks(jobs: Iterable[Job], total: int | None) -> Iterator[list[Job]]:
         yield task
 
 
-def _weight(job: Job) -> int:
-    entry = job.entry
-    if job.reading is not None:
-        return 40 * sum(tree.n_points for tree in job.reading.trees)
+def _weight(addition: Addition) -> int:
+    entry = addition.entry
+    if addition.reading is not None:
+        return 40 * sum(tree.n_points for tree in addition.reading.trees)
     if not (entry.format or entry.error):
         return TASK_BYTES  # an image, which takes long
     if entry.data is None and entry.path is not None:
@@ -258,10 +264,12 @@ def _weight(job: Job) -> int:
     return len(entry.data or b"")
 
 
-def _loaded(job: Job) -> tuple[Entry, str]:
-    if job.content is not None:
-        return job.entry, job.content
-    return (job.entry, _digest([job.entry.read()])) if job.reading else _load(job.entry)
+def _loaded(addition: Addition) -> tuple[Entry, str]:
+    if addition.content is not None:
+        return addition.entry, addition.content
+    if addition.reading is not None:
+        return addition.entry, _digest([addition.entry.read()])
+    return _load(addition.entry)
 
 
 def _load(entry: Entry) -> tuple[Entry, str]:

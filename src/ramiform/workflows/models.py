@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 BATCH_TREES = 512
 FEW_SUBJECTS = 5
+OLD_MODEL = "This model misses many trees of an unfamiliar kind. Train it again to flag them."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -223,6 +224,8 @@ def predict(
     runner = runner or Runner()
     cohort = open_source(source, label=label, subject=subject, runner=runner, one_unit=False)
     cohort = _cut_as_in_training(cohort, model)
+    if model.novelty.outliers is None:
+        cohort = replace(cohort, notes=(*cohort.notes, OLD_MODEL))
     cases = cohort.cases
     if not len(cohort):
         return Predicted([], cohort)
