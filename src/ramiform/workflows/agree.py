@@ -24,7 +24,8 @@ from ramiform.evaluate.raters import (
 from ramiform.evaluate.target import class_order
 from ramiform.files import OutputFolder
 from ramiform.runner import Runner
-from ramiform.sheets.cells import column, unified
+from ramiform.sheets.cells import column
+from ramiform.sheets.names import unified
 from ramiform.tree.cohort import Cohort
 from ramiform.tree.cuts import Cut
 from ramiform.tree.tree import Tree
