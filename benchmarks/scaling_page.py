@@ -33,13 +33,18 @@ def page_actions(n: int, folder: Path) -> Iterator[tuple[str, Callable[[], objec
             with page.expect_file_chooser() as chooser:
                 press("Import sheet")
             chooser.value.set_files(sheet)
-            with page.expect_response("**/api/sheet*"):
+            with page.expect_response("**/api/sheet*apply*"):
                 page.locator("dialog").get_by_role("button", name="Import").click()
 
         def label() -> None:
             with page.expect_response("**/api/labels"):
                 page.get_by_placeholder("Subject").first.fill("new")
                 page.keyboard.press("Enter")
+
+        def train() -> None:
+            press("Train on the labelled")
+            page.keyboard.press("Enter")
+            shows(".verdict")
 
         def blind() -> None:
             with page.expect_response("**/api/blind"):
@@ -54,13 +59,13 @@ def page_actions(n: int, folder: Path) -> Iterator[tuple[str, Callable[[], objec
         yield "Open the cohort", lambda: (page.goto(url), shows(".card"))
         yield "Import a sheet", import_sheet
         yield "Type a subject", label
-        yield "Export the trees", lambda: (press("Export trees"), says("Saved"))
+        yield "Export the trees", lambda: (press("Download"), press("A ZIP file"), says("Saved"))
         yield "Open a case", lambda: (go("Trace"), painted(page))
-        yield "Find similar, first time", lambda: (press("Find similar"), shows(".sides img"))
+        yield "Find similar, first time", lambda: (press("Find similar"), shows(".sides canvas"))
         go("Study")
         yield "Run a study", lambda: (press("Run the study"), shows("iframe[data-ready]"))
         go("Predict")
-        yield "Train and predict", lambda: (press("Train on the labelled"), shows(".verdict"))
+        yield "Train and predict", train
         go("Cohort")
         yield "Add the images", add_images
         yield "Trace the images", lambda: (press("Trace all automatically"), says("Traced"))

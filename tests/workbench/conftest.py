@@ -36,6 +36,20 @@ class Api:
     def edit(self, case, tool, **values):
         return unpacked(self.try_edit(case, tool, **values))
 
+    def type(self, name, was=None, **values):
+        case = self.cases()[name]["id"]
+        return self.http.post("labels", json={"values": {case: values}, "was": {case: was or {}}})
+
+    def column(self, field):
+        return [row[field] for row in self.cases().values()]
+
+    def step(self, way="undo"):
+        number = self.http.get("state").json()["cohort"]["history"][way]["number"]
+        return self.http.post("labels/step", json={"number": number, "redo": way == "redo"})
+
+    def sheet(self, content, name="s.csv", **options):
+        return self.http.put("sheet", params={"name": name, **options}, content=content).json()
+
     def job(self, kind, **options):
         assert self.http.post(f"jobs/{kind}", json=options).status_code == 200
         return self.finished()

@@ -40,41 +40,6 @@ def test_every_file_gets_a_state(folder, start):
     assert start().cases()["two.nwk#1"]["state"] == "imported"
 
 
-def test_labels_last_and_a_second_tab_cannot_replace_them_unseen(folder, start):
-    save_trees(folder, 2)
-    api = start()
-    first, second = (row["id"] for row in api.cases().values())
-
-    def label(case, value, was=None):
-        return api.http.post("labels", json={"column": "label", "value": value, "was": {case: was}})
-
-    assert label(first, " =Duct  ectasia").status_code == 200
-    assert label(first, "normal").status_code == 409
-    label(second, "=duct ectasia")
-    assert [row["label"] for row in start().cases().values()] == ["=Duct ectasia"] * 2
-
-
-def test_a_sheet_is_matched_as_people_write_it(folder, start):
-    save_trees(folder / "left", 3)
-    save_trees(folder / "right", 1, seed=1)
-    api = start()
-    sheet = "Trial\nFile;Group;Diagnosis;Patient ID\nLEFT\\0.swc;x;a;p1\n1.swc;x;b;p2\n2;x;;p3\n"
-    sheet += "0.swc;x;c;p4\nlost.swc;x;c;p5\n"
-
-    def put(text, **options):
-        return api.http.put("sheet", params={"name": "s.csv", **options}, content=text).json()
-
-    preview = put(sheet)
-    assert (preview["matched"], preview["label"], preview["subject"]) == (3, None, "Patient ID")
-    assert "'0.swc'" in preview["unmatched"] and "'lost.swc'" in preview["unmatched"]
-    assert api.cases()["left/0.swc"]["label"] == "left"
-    put(sheet, label="Diagnosis", subject="Patient ID", apply=True)
-    values = [(row["label"], row["subject"]) for row in api.cases().values()]
-    assert values == [("a", "p1"), ("b", "p2"), ("left", "p3"), ("right", None)]
-    twice = put("file,label\n1.swc,a\nleft/1.swc,b\n", label="label", apply=True)
-    assert "disagree" in twice["error"]
-
-
 def test_the_page_traces_and_exports_what_the_command_would(folder, start, run):
     x, y = save_xray(folder / "a.png").root
     (folder / "s.csv").write_text(

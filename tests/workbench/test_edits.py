@@ -56,7 +56,9 @@ def test_a_stated_length_stays_with_its_edge():
 def test_a_new_root_survives_saving_a_tree_that_had_a_soma(tmp_path):
     tree = Tree([-1, 0, 1, 1], [[0, 0], [1, 0], [2, 1], [2, -1]], kind=[1, 3, 3, 3])
     write_tree(edits.reroot(tree, 3), tmp_path / "a.swc")
-    assert read_tree(tmp_path / "a.swc").xyz[0].tolist() == [2, -1, 0]
+    saved = read_tree(tmp_path / "a.swc")
+    assert saved.xyz[0].tolist() == [2, -1, 0]
+    assert saved.xyz[saved.kind == 1].tolist() == [[0, 0, 0]]
 
 
 def test_a_moved_point_pulls_only_the_cable_near_it():

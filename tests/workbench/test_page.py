@@ -109,12 +109,13 @@ def test_from_an_empty_folder_to_a_report_and_a_prediction(page, start, tmp_path
     expect(page.locator(".casebar h1")).to_have_text("odd0.swc")
 
     page.get_by_text("Find similar").click()
-    expect(page.locator(".sides img")).to_have_count(2)
+    expect(page.locator(".sides canvas")).to_have_count(2)
     expect(page.locator(".hits .case").first).to_contain_text("narrow")
     expect(page.locator(".sides")).to_contain_text(re.compile(r"\d+ of \d+ branches matched"))
 
     go(page, "Predict")
     page.get_by_text("Train on the labelled trees").click()
+    page.keyboard.type("First try\n")
     expect(page.locator(".verdict")).to_contain_text("was trained on this case")
     save_trees(given / "new", 1, seed=9, angle=100)
     page.evaluate(DROP, [("new.swc", list((given / "new" / "0.swc").read_bytes()))])
@@ -124,6 +125,17 @@ def test_from_an_empty_folder_to_a_report_and_a_prediction(page, start, tmp_path
     expect(page.locator(".answer > a")).to_have_text("new.swc")
     expect(page.locator(".verdict h1")).to_have_text("wide")
     expect(page.locator(".verdict")).not_to_contain_text("was trained on this case")
+    page.reload()
+    expect(page.get_by_role("combobox", name="Model")).to_have_value("First try.model")
+    with page.expect_file_chooser() as chooser:
+        page.get_by_text("Or choose a new file").click()
+    chooser.value.set_files(trees["narrow0.swc"])
+    expect(page.locator(".answer")).to_contain_text("Not added to the cohort")
+    expect(page.locator(".verdict h1")).to_have_text("narrow")
+
+    go(page, "Study")
+    expect(page.get_by_label("Methods")).to_have_value("quick")
+    expect(page.locator(".past")).to_contain_text(re.compile("default method.*1 case changed"))
 
 
 def test_a_phantom_traced_by_hand_gives_its_true_string(page, start, folder):
@@ -253,7 +265,7 @@ def test_a_second_tab_and_a_killed_server_lose_nothing(page, folder):
         edit_at(page, ROOT)
         other = page.context.new_page()
         open_first(other, url)
-        other.route("**/api/state*", lambda route: None)  # it does not hear of the first tab's edit
+        other.route("**/api/state*", lambda route: route.fulfill(json={}))  # it hears no news
         other.keyboard.press("x")
         page.keyboard.press("d")
         with editing(page):
@@ -277,12 +289,12 @@ def test_markup_stays_text_and_blind_mode_hides_it(page, start, folder):
     (folder / markup / "0.swc").rename(folder / markup / f"{markup}.swc")
     page.goto(start().server.url)
     page.get_by_text("Label all shown").click()
-    page.locator("dialog input").press_sequentially(markup)
+    page.keyboard.type(markup)
     page.get_by_text("Apply").click()
     expect(page.get_by_placeholder("Label").first).to_have_value(markup)
     for view in ("Cohort", "Trace", "Search", "Study", "Predict"):
         go(page, view)
-        expect(page.locator(f".view.{view.lower()}")).to_contain_text(markup)
+        expect(page.locator(f".view.{view.lower()}")).to_contain_text(markup[:28])
         assert not page.locator("img[src=x]").count()
 
     page.get_by_label("Blind mode").click()

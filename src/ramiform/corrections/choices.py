@@ -15,7 +15,7 @@ SAME_JUNCTION = 40.0  # a flip can join two junctions into one, or part one into
 KINDS = ("crossing", "cut", "fork", "bridge")  # a junction of several kinds goes by the first
 # What a flip may turn each kind into: the reading to force, and the outcomes that satisfy it. Where
 # two ducts of one tree join they close a loop, so at a true fork one of them may have to end.
-FLIPS = {
+FLIPS: dict[str, list[tuple[str, tuple[str, ...]]]] = {
     "crossing": [("fork", ("fork", "cut"))],
     "fork": [("crossing", ("crossing", "cut"))],
     "cut": [("crossing", ("crossing",)), ("fork", ("fork",))],
@@ -51,12 +51,12 @@ class Flip(NamedTuple):
 def choices_of(tracing: Event | None) -> list[Choice]:
     if tracing is None:
         return []
-    forced = tracing["forced"]
+    places, readings = ([one[i] for one in tracing["forced"]] for i in (0, 1))
     if "outcomes" in tracing:
-        return [Choice(*one, kind) for one, kind in zip(forced, tracing["outcomes"], strict=True)]
+        return [Choice(*row) for row in zip(places, readings, tracing["outcomes"], strict=True)]
     decided = _decided(tracing)  # the first release recorded no outcomes
-    found = (nearest(decided, place) for place, _ in forced)
-    return [Choice(*one, at.kind if at else None) for one, at in zip(forced, found, strict=True)]
+    kinds = [at.kind if (at := nearest(decided, place)) else None for place in places]
+    return [Choice(*row) for row in zip(places, readings, kinds, strict=True)]
 
 
 def junctions_of(tracing: Event) -> list[Junction]:

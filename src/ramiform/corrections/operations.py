@@ -8,7 +8,7 @@ from ramiform.errors import InputError
 from ramiform.tree.linking import walked
 from ramiform.tree.paths import nearest_point
 from ramiform.tree.sums import sum_from_root
-from ramiform.tree.tree import POINT_ARRAYS, SOMA, Bools, Floats, Ints, Tree
+from ramiform.tree.tree import POINT_ARRAYS, Bools, Floats, Ints, Tree
 
 DRAG_REACH = 3.0  # a moved point pulls the cable within this many times its displacement
 MAX_DRAWN = 100_000  # points in one drawn line
@@ -57,9 +57,7 @@ def reattach(tree: Tree, point: int, onto: int) -> Tree:
 
 
 def reroot(tree: Tree, point: int) -> Tree:
-    """Return the same links, seen from ``point``."""
-    if point and tree.kind is not None:  # or reading the saved tree would go back to the soma
-        tree = replace(tree, kind=np.where(tree.kind == SOMA, 0, tree.kind))
+    """Return the same links, seen from ``point``. A soma stays a soma."""
     return _relinked(tree, tree.parent, point)
 
 

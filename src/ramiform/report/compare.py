@@ -9,9 +9,9 @@ from ramiform.compare.matching import Matching, Side
 from ramiform.compare.positions import position_distance
 from ramiform.describe.measures.catalogue import UNIT_SYMBOLS
 from ramiform.report.page import render
-from ramiform.tree.drawing import INK, draw_tree, plot_tree, project
+from ramiform.tree.drawing import INK, draw_tree, plot_tree, view_axes
 from ramiform.tree.sums import sum_below
-from ramiform.tree.tree import Tree
+from ramiform.tree.tree import Floats, Tree
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,11 +78,17 @@ def _side_by_side(
     """Return the trees to draw, their branches' colours, and whether to draw them as diagrams."""
     a, b = matching.a, matching.b
     canonical = canonical or a.tree.xyz is None or b.tree.xyz is None
-    trees = (a.tree, b.tree) if canonical else _one_view(matching)
+    trees = (a.tree, b.tree) if canonical else _flattened(matching)
+    return trees, matching_colors(matching), canonical
+
+
+def matching_colors(matching: Matching) -> tuple[list[str], list[str]]:
+    """Return the colour of the branch above each node, in each of the two trees."""
+    a, b = matching.a, matching.b
     shades = _region_colors(a)
     colors_a = [UNMATCHED if j < 0 else shades[b.partner[j]] for j in a.joined]
     colors_b = [UNMATCHED if i < 0 else shades[i] for i in b.joined]
-    return trees, (colors_a, colors_b), canonical
+    return colors_a, colors_b
 
 
 def summarise_matching(matching: Matching, names: tuple[str, str]) -> dict[str, Any]:
@@ -172,17 +178,20 @@ def _region_colors(side: Side) -> list[str]:
     return shades
 
 
-def _one_view(matching: Matching) -> tuple[Tree, Tree]:
-    """Flatten both trees along one direction, b in its fitted pose."""
+def in_one_view(matching: Matching) -> tuple[Floats, Floats]:
+    """Return both trees' positions, centred, along a's view axes and with b in its fitted pose."""
+    a, b = matching.a.tree.xyz, matching.b.tree.xyz
+    assert a is not None and b is not None
+    moved = b if matching.pose is None else b @ matching.pose
+    axes = view_axes(a)
+    return (a - a.mean(axis=0)) @ axes.T, (moved - moved.mean(axis=0)) @ axes.T
+
+
+def _flattened(matching: Matching) -> tuple[Tree, Tree]:
     a, b = matching.a.tree, matching.b.tree
-    assert a.xyz is not None and b.xyz is not None
-    moved = b.xyz if matching.pose is None else b.xyz @ matching.pose
-    both = np.concatenate([a.xyz - a.xyz.mean(axis=0), moved - moved.mean(axis=0)])
-    if not np.ptp(a.xyz[:, 2]) and not np.ptp(b.xyz[:, 2]):
-        both[:, 2] = 0
-    flat = project(Tree.trusted(np.arange(len(both)) - 1, both))
+    xyz_a, xyz_b = in_one_view(matching)
     # With the true lengths stated, flattening cannot reorder equal subtrees.
     return (
-        Tree(a.parent, flat[: a.n_points], length=a.edge_lengths()),
-        Tree(b.parent, flat[a.n_points :], length=b.edge_lengths()),
+        Tree(a.parent, xyz_a[:, :2], length=a.edge_lengths()),
+        Tree(b.parent, xyz_b[:, :2], length=b.edge_lengths()),
     )

@@ -58,27 +58,31 @@ def read_sheet(path: str | Path) -> Sheet:
         raise error.in_file(str(path)) from None
 
 
-def parse_sheet(data: bytes, name: str) -> Sheet:
-    """Return the sheet in a file's bytes."""
+def parse_sheet(data: bytes, name: str, file_column: str | None = None) -> Sheet:
+    """Return the sheet in a file's bytes.
+
+    file_column: its heading, if it is not a usual one. "" takes the first column, whatever it is.
+    """
+    wanted = FILE_HEADINGS if file_column is None else [re.escape(heading_key(file_column)) or ".+"]
     if name.lower().endswith(WORKBOOK_SUFFIXES):
         from ramiform.sheets.workbooks import worksheets
 
         tabs = {tab: list(enumerate(rows, 1)) for tab, rows in worksheets(data).items()}
-        usable = [tab for tab, rows in tabs.items() if _header(rows)]
+        usable = [tab for tab, rows in tabs.items() if _header(rows, wanted)]
         if not usable:
             raise _no_header([row for rows in tabs.values() for _, row in rows[:MAX_TITLE_ROWS]])
         note = f"Read only the worksheet '{usable[0]}' of {name}, not {listed(usable[1:])}."
-        return _table(tabs[usable[0]], [note] if usable[1:] else [])
+        return _table(tabs[usable[0]], [note] if usable[1:] else [], wanted)
     text = as_text(gunzipped(data))
     top = "\n".join(text[: 1 << 20].split("\n", MAX_TITLE_ROWS)[:MAX_TITLE_ROWS])
     tries = {mark: list(_rows(top, mark)) for mark in SEPARATORS}
-    headers = {mark: header for mark, rows in tries.items() if (header := _header(rows))}
+    headers = {mark: header for mark, rows in tries.items() if (header := _header(rows, wanted))}
     if not headers:
         raise _no_header([row for rows in tries.values() for _, row in rows])
     separator = max(headers, key=lambda mark: len(headers[mark][1]))
     if len(headers[separator][1]) == 1 and '"' not in text:
         separator = "\0"  # a plain list of files, whose names may hold commas
-    return _table(list(_rows(text, separator)), [])
+    return _table(list(_rows(text, separator)), [], wanted)
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -92,12 +96,14 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         raise InputError("a cell is far too long", "close its quotation marks", line=line) from None
 
 
-def _header(rows: Rows) -> tuple[int, Sequence[str], int] | None:
+def _header(
+    rows: Rows, wanted: Sequence[str] = FILE_HEADINGS
+) -> tuple[int, Sequence[str], int] | None:
     """Return the header's line, its cells and the file column's index."""
     found = []
     for line, row in islice(rows, MAX_TITLE_ROWS):
         keys = [heading_key(text) for text in row]
-        matches = (i for p in FILE_HEADINGS for i, key in enumerate(keys) if re.fullmatch(p, key))
+        matches = (i for p in wanted for i, key in enumerate(keys) if re.fullmatch(p, key))
         if (index := next(matches, None)) is not None:
             found.append((line, row, index))
     # A title such as "File: list.csv" is narrower than the header below it.
@@ -119,8 +125,12 @@ def _clean(text: str) -> str:
     return GUARDED.sub("", text) if text.startswith("'") else text
 
 
-def _table(rows: Sequence[tuple[int, Sequence[str]]], notes: list[str]) -> Sheet:
-    header = _header(rows)
+def _table(
+    rows: Sequence[tuple[int, Sequence[str]]],
+    notes: list[str],
+    wanted: Sequence[str] = FILE_HEADINGS,
+) -> Sheet:
+    header = _header(rows, wanted)
     assert header is not None
     start, cells, file_index = header
     if len(cells) > MAX_COLUMNS:

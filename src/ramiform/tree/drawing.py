@@ -18,14 +18,24 @@ MARGIN = 6
 GRID = 2  # drawing units per pixel; points that share a unit are dropped
 
 
-def project(tree: Tree) -> Floats:
-    """Return (n, 2) positions: a flat tree as it lies, a solid one along its two widest axes."""
-    assert tree.xyz is not None
-    centred = tree.xyz - tree.xyz.mean(axis=0)
+def view_axes(xyz: Floats) -> Floats:
+    """Return the directions right, down and away, as rows, in which every view shows a tree.
+
+    A flat tree is seen as it lies. A solid one is seen along its two widest axes, with its root
+    (the first point) towards the bottom.
+    """
+    centred = xyz - xyz.mean(axis=0)
     if np.ptp(centred[:, 2]) == 0:
-        return centred[:, :2]
-    flat: Floats = centred @ np.linalg.eigh(centred.T @ centred)[1][:, [1, 2]]
-    return flat * np.where(flat[0] < 0, -1, 1)  # the root towards the bottom
+        return np.eye(3)
+    widest = np.linalg.eigh(centred.T @ centred)[1].T[[1, 2]]
+    right, down = widest * np.where(widest @ centred[0] < 0, -1, 1)[:, None]
+    return np.array([right, down, np.cross(right, down)])
+
+
+def project(tree: Tree) -> Floats:
+    """Return (n, 2) positions along the tree's :func:`view_axes`."""
+    assert tree.xyz is not None
+    return (tree.xyz - tree.xyz.mean(axis=0)) @ view_axes(tree.xyz)[:2].T
 
 
 def diagram(form: Form) -> Floats:

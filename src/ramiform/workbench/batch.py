@@ -1,15 +1,16 @@
-"""Work on the whole folder: trace, export, study and train. Each result gets a place of its own."""
+"""Work on the whole folder: trace it, and export it. Each result gets a place of its own."""
 
-import json
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from io import BytesIO
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Literal
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from ramiform.corrections.records import RESULTS
 from ramiform.errors import InputError
@@ -19,10 +20,13 @@ from ramiform.wording import counted
 from ramiform.workbench.bench import DRAFT, Item, MissingError, Workbench
 from ramiform.workbench.editor import Editors
 from ramiform.workbench.facts import reason
+from ramiform.workbench.remedies import for_page
 from ramiform.workbench.trees import cohort_of
 
 Outcome = tuple[str, str | None]  # a message, and the name of what was made
-STUDIES, EXPORTS = "studies", "exports"
+Export = Literal["trees", "tree", "branch"]
+EXPORTS = "exports"
+EXPORT_ENDINGS = {"trees": "", "tree": "_measures.xlsx", "branch": "_branches.csv"}
 
 
 def trace_all(editors: Editors, runner: Runner) -> Outcome:
@@ -33,7 +37,7 @@ def trace_all(editors: Editors, runner: Runner) -> Outcome:
         try:
             editor = editors.of(item, keep=False)
             with editor.lock:
-                if item.state == "untraced":  # it may have been traced in the page meanwhile
+                if item.progress.state is None:  # it may have been traced in the page meanwhile
                     editor.trace_unaided()
             return True
         except InputError as error:
@@ -44,62 +48,49 @@ def trace_all(editors: Editors, runner: Runner) -> Outcome:
         return False
 
     items = [item for item in bench.read_all(runner) if item.state == "untraced"]
-    n_traced = sum(runner.local().map(trace, items, "Images"))
-    bench.facts.save()
+    items = [item for item in items if not bench.is_excluded(item)]
+    try:
+        n_traced = sum(runner.local().map(trace, items, "Images"))
+    finally:
+        bench.facts.save()
     failed = f" {len(items) - n_traced} could not be traced." * (n_traced < len(items))
     return f"Traced {counted(n_traced, 'image')}.{failed}", None
 
 
-def export(bench: Workbench, runner: Runner) -> Outcome:
-    """Write every tree as SWC, with a cohort.csv that the commands read."""
+def export(bench: Workbench, what: Export, runner: Runner) -> Outcome:
+    """Write every tree as SWC with a cohort.csv, or the measures of each tree or branch."""
     from ramiform.workflows.convert import convert_trees
+    from ramiform.workflows.measure import write_measures
 
-    items = bench.read_all(runner)
-    states = {item.name: item.state for item in items}
-    cohort = traced_cohort(bench, runner, one_unit=False)
+    states = {item.name: item.state for item in bench.read_all(runner)}
+    cohort = traced_cohort(bench, runner, one_unit=what != "trees")
     cases = [replace(c, columns={**c.columns, "tracing": states[c.name]}) for c in cohort.cases]
-    with new_result(bench, EXPORTS) as (draft, name):
-        convert_trees(replace(cohort, cases=cases), draft, runner=runner)
-    left = f" {counted(len(cohort.refused), 'case')} had none." * bool(cohort.refused)
-    return f"Saved {counted(len(cohort), 'tree')} in {RESULTS}/{EXPORTS}/{name}.{left}", name
+    cohort = replace(cohort, cases=cases)
+    with new_result(bench, EXPORTS, EXPORT_ENDINGS[what]) as (draft, name):
+        if what == "trees":
+            convert_trees(cohort, draft, runner=runner)
+        else:
+            write_measures(cohort, draft, per=what, runner=runner)
+    message = f"Saved {counted(len(cohort), 'tree')} in {RESULTS}/{EXPORTS}/{name}."
+    if cohort.refused:
+        first = cohort.refused[0].error
+        message += f" Left out {counted(len(cohort.refused), 'case')}, such as {first}"
+    return for_page(message), name
 
 
-def run_study(
-    bench: Workbench,
-    runner: Runner,
-    *,
-    checked_only: bool = False,
-    methods: Sequence[str] = (),
-    covariates: Sequence[str] = (),
-    **options: Any,
-) -> Outcome:
-    """Run :func:`ramiform.study` on the trees as they stand."""
-    from ramiform.workflows.study import study
-
-    cohort = traced_cohort(bench, runner, checked_only=checked_only)
-    with new_result(bench, STUDIES) as (draft, name):
-        options |= {"methods": methods, "covariates": covariates, "name": bench.folder.name}
-        study(cohort, draft, runner=runner, **options)
-    return "The report is ready.", name
-
-
-def list_studies(bench: Workbench) -> list[dict[str, Any]]:
-    """Return the finished studies, newest first, each with its answer in a sentence."""
-    studies = []
-    for path in sorted(bench.path(STUDIES).glob("*/results.json"), reverse=True):
-        with suppress(InputError, OSError, ValueError, LookupError, TypeError):
-            answer = json.loads(bench.path(path).read_bytes())["answer"][0]
-            studies.append({"name": path.parent.name, "answer": answer})
-    return studies
-
-
-def study_file(bench: Workbench, study: str, file: str) -> Path:
-    """Return one of a study's files, if it is there and inside the folder."""
+def exported(bench: Workbench, name: str) -> tuple[bytes, str]:
+    """Return an export as one file, and a name for that file."""
     bench.require_sight()
-    for path in bench.path(STUDIES).glob("*/*"):
-        if (path.parent.name, path.name) == (study, file) and bench.path(path).is_file():
-            return path
-    raise MissingError("There is no such report.")
+    path = next((path for path in bench.path(EXPORTS).glob("*") if path.name == name), None)
+    if path is None:
+        raise MissingError("There is no such export.")
+    if bench.path(path).is_file():
+        return path.read_bytes(), name
+    data = BytesIO()
+    with ZipFile(data, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for file in sorted(path.rglob("[!.]*")):
+            archive.write(bench.path(file), file.relative_to(path))
+    return data.getvalue(), f"{name}_trees.zip"
 
 
 def traced_cohort(
@@ -118,12 +109,14 @@ def traced_cohort(
 
 
 @contextmanager
-def new_result(bench: Workbench, kind: str, suffix: str = "") -> Iterator[tuple[Path, str]]:
+def new_result(
+    bench: Workbench, kind: str, suffix: str = "", stem: str = ""
+) -> Iterator[tuple[Path, str]]:
     """Yield a draft's path and its final name. Work that fails or is cancelled leaves nothing."""
     folder = bench.path(kind)
     folder.mkdir(exist_ok=True)
-    now = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
-    names = (f"{now}{f'_{n}' * (n > 1)}{suffix}" for n in count(1))
+    stem = stem or datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
+    names = (f"{stem}{f'_{n}' * (n > 1)}{suffix}" for n in count(1))
     name = next(name for name in names if not (folder / name).exists())
     with TemporaryDirectory(prefix=DRAFT, dir=bench.results) as aside:
         yield Path(aside, name), name

@@ -5,7 +5,9 @@ import re
 import shutil
 import threading
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from time import sleep
 from typing import Any
@@ -15,12 +17,16 @@ from filelock import FileLock, Timeout
 from ramiform.corrections.records import EDITS, RESULTS, Records
 from ramiform.errors import InputError, RamiformError, UsageError
 from ramiform.runner import Runner
-from ramiform.sheets.cells import USUAL, candidates
-from ramiform.sources.annotations import FILE, Annotations, annotated
+from ramiform.sheets.cells import USUAL, candidates, heading_key
+from ramiform.sheets.read import FILE_HEADINGS
+from ramiform.sources.annotations import FILE, ROLES, Annotations, annotated
 from ramiform.sources.entries import Entry
 from ramiform.tree.cohort import Case
+from ramiform.workbench.changes import Changes
 from ramiform.workbench.facts import Facts, RecordFacts, SourceFacts, reason
 from ramiform.workbench.listing import Scan, is_inside, list_cases, scan_folder
+from ramiform.workbench.remedies import for_page
+from ramiform.workflows.trace.options import TraceOptions
 
 FIELDS = (
     "id",
@@ -33,10 +39,13 @@ FIELDS = (
     "tips",
     "why",
     "revision",
+    "excluded",
+    "values",
+    "typed",
 )
 SURVEY_DELAY = 1.0  # seconds for which the page has the processor to itself, to show the cohort
 DRAFT = ".draft-"  # begins the name of what is still being written among the results
-NOT_COVARIATES = re.compile(r"file$|(root|spacing|mask)(_|$)|fold\d|trace_", re.IGNORECASE)
+NOT_COVARIATES = re.compile(r"(root|spacing|mask)(_|$)|fold\d|trace_", re.IGNORECASE)
 NO_RECORD = RecordFacts(0)
 
 
@@ -56,7 +65,7 @@ class BlindError(RamiformError):
 class Item:
     """A case: an image, or one tree of a file. ``source`` is None until the file has been read.
 
-    trouble: why automatic tracing failed, or why the record cannot be found.
+    trouble: why automatic tracing failed, for as long as the case's options stay the same.
     """
 
     id: str
@@ -127,6 +136,7 @@ class Workbench:
         self.scan = Scan()
         self.items: dict[str, Item] = {}
         self.notes: list[str] = []
+        self.changes = Changes(self.settings)
         self._unread: list[Item] = []
         self._surveyor: threading.Thread | None = None
 
@@ -166,7 +176,9 @@ class Workbench:
             if scan == self.scan:
                 return
             self.settings.look_again()
-            entries, self.notes = list_cases(self.folder, scan)
+            self.facts.forget_refusals()  # what a file lacked may have come
+            entries, notes = list_cases(self.folder, scan)
+            self.notes = [note for note in map(for_page, notes) if note]
             before, self.scan, items = self.items, scan, {}
             for entry in entries:
                 stamp = " ".join(scan.stamps[part.file] for part in entry.parts or [entry])
@@ -178,6 +190,8 @@ class Workbench:
             if self._unread and self._surveyor is None:
                 self._surveyor = threading.Thread(target=self._survey, daemon=True)
                 self._surveyor.start()
+            elif not self._unread:
+                self._follow_renames()
 
     def item(self, case_id: str) -> Item:
         """Return a case, reading its file now if that is still to do."""
@@ -196,6 +210,7 @@ class Workbench:
         while True:
             items = list(self.items.values())
             if not (unread := [item for item in items if item.source is None]):
+                self._follow_renames()
                 return items
             for item in (runner or Runner()).track(unread, "Reading"):
                 self._read(item)
@@ -212,23 +227,31 @@ class Workbench:
     def said(self, item: Item) -> Mapping[str, Any]:
         return self.settings.said(item.name, item.digest or None)
 
+    def is_excluded(self, item: Item) -> bool:
+        return self.said(item).get("excluded") is not None
+
+    def stored(self, item: Item) -> dict[str, Any]:
+        """Return a copy of what is kept of a case, with typed and imported values apart."""
+        return dict(self.settings.cases.get(self.settings.key(item.name, item.digest or None), {}))
+
     def row(self, item: Item) -> tuple[Any, ...]:
         """Return the values of ``FIELDS``: all that the page ever learns of who a case is."""
         said, progress, why = self.said(item), item.progress, item.why
-        name = item.name
-        label, subject = (
-            said.get("label", item.entry.label),
-            said.get("subject", item.entry.subject),
-        )
+        case, excluded = annotated(item.entry, said), said.get("excluded")
+        name, label, subject = item.name, case.label, case.subject
+        values = {heading: text for heading, text in case.columns.items() if _is_other(heading)}
+        stored = self.stored(item) if said else {}
+        typed = [*(role for role in ROLES if role in stored), *stored.get("columns", ())]
+        state = item.state if excluded is None else "excluded"
         if self.settings.blind:
             name, label, subject = f"Case {item.id[:6].upper()}", None, None
-            why = why and self.blinded(why, item)
+            why, excluded, values, typed = why and self.blinded(why, item), None, {}, []
         tips = progress.tips
         if tips is None and item.source and item.source.tips:
             tips = item.source.tips[(item.part or 1) - 1]
         return (
-            item.id, name, item.kind, item.state, label, subject,
-            progress.confidence, tips, why, item.revision,
+            item.id, name, item.kind, state, label, subject,
+            progress.confidence, tips, why, item.revision, excluded, values, typed,
         )  # fmt: skip
 
     def cohort(self) -> dict[str, Any]:
@@ -238,18 +261,20 @@ class Workbench:
             items = (
                 sorted(self.items.values(), key=lambda i: i.id) if blind else self.items.values()
             )
-            headings: dict[str, None] = {}
-            for item in () if blind else items:
-                headings |= dict.fromkeys(item.entry.columns)
-                headings |= dict.fromkeys(self.said(item).get("columns", ()))
+            rows = [self.row(item) for item in items]
+            at = FIELDS.index("values")
+            headings = list({heading: None for row in rows for heading in row[at]})
             return {
                 "folder": "" if blind else self.folder.name,
                 "blind": blind,
                 "notes": [] if blind else self.notes,
                 "unread": sum(item.source is None for item in items),
-                "columns": [name for name in headings if _is_covariate(name)],
+                "headings": headings,
+                "columns": [name for name in headings if not NOT_COVARIATES.match(name)],
+                "examples": sum(self.said(item).get("simulated") == item.digest for item in items),
+                "history": self.changes.summary(),
                 "fields": FIELDS,
-                "rows": [self.row(item) for item in items],
+                "rows": rows,
             }
 
     def change(
@@ -257,7 +282,24 @@ class Workbench:
     ) -> None:
         with self.lock:
             self.settings.change(cases, blind)
-            self.version += 1
+            self._said_changed()
+
+    def store(self, title: str, cases: Mapping[Item, dict[str, Any]]) -> None:
+        """Replace what is kept of some cases, as one change that can be undone."""
+        with self.lock:
+            entries: dict[str, dict[str, Any] | None] = {}
+            for item, values in cases.items():
+                entries[self.settings.key(item.name, item.digest or None)] = None
+                entries[item.name] = values | ({"digest": item.digest} if item.digest else {})
+            self.changes.make(title, entries)
+            self._said_changed()
+
+    def step_back(self, number: int, *, redo: bool = False) -> None:
+        """Undo or redo the change to labels that the page knows by this number."""
+        with self.lock:
+            if not self.changes.step(number, redo=redo):
+                raise ConflictError("The cases were changed elsewhere, so nothing was taken back.")
+            self._said_changed()
 
     def report(self, item: Item, progress: RecordFacts, trouble: str | None = None) -> None:
         """Note what has become of a case's tree."""
@@ -265,6 +307,10 @@ class Workbench:
             item.progress, item.trouble = progress, trouble
             if item.record is not None and progress.size:
                 self.facts.records[item.record.name] = progress
+            if trouble is None:
+                self.facts.troubles.pop(item.name, None)
+            else:
+                self.facts.troubles[item.name] = self._attempt(item), trouble
             self.version += 1
 
     def require_sight(self) -> None:
@@ -280,6 +326,28 @@ class Workbench:
         hidden = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
         return re.sub(rf"(?<!\w)('[^']*'|{hidden})(?!\w)", "…", text)
 
+    def _said_changed(self) -> None:
+        for item in self.items.values() if self.facts.troubles else ():
+            self._recall_trouble(item)
+        self.version += 1
+
+    def _attempt(self, item: Item) -> str:
+        """Describe all that the tracing of a case depends on."""
+        try:
+            return f"{item.digest} {TraceOptions().for_row(self.case(item).columns)}"
+        except InputError as error:
+            return f"{item.digest} {error}"
+
+    def _recall_trouble(self, item: Item) -> None:
+        attempt, trouble = self.facts.troubles.get(item.name, ("", None))
+        item.trouble = trouble if attempt and attempt == self._attempt(item) else None
+
+    def _follow_renames(self) -> None:
+        with self.lock, suppress(OSError):  # tried again at the next scan
+            digests = {item.name: item.digest for item in self.items.values() if item.digest}
+            if self.changes.follow_renames(digests):
+                self._said_changed()
+
     def _items_of(
         self, entry: Entry, stamp: str, source: SourceFacts | None, before: Mapping[str, Item]
     ) -> Iterable[Item]:
@@ -290,10 +358,11 @@ class Workbench:
             salted = (self.settings.salt + name).encode(errors="surrogatepass")
             case_id = hashlib.sha256(salted).hexdigest()[:16]
             item = before.get(case_id)
-            if item is None or item.source is None or item.source.stamp != stamp:
+            if item is None or source is None or item.source != source:
                 item = Item(case_id, entry, stamp, part, source)
                 self._find_record(item)
             item.entry = entry
+            self._recall_trouble(item)
             yield item
 
     def _find_record(self, item: Item) -> None:
@@ -326,6 +395,7 @@ class Workbench:
             while True:
                 with self.lock:
                     if not self._unread:
+                        self._follow_renames()
                         self._surveyor = None
                         break
                     item = self._unread.pop()
@@ -336,9 +406,11 @@ class Workbench:
         self.facts.save()
 
 
-def _is_covariate(heading: str) -> bool:
+@lru_cache
+def _is_other(heading: str) -> bool:
+    """Tell whether a column holds something else than the file, the label or the subject."""
     has_role = any(candidates([heading], role) for role in USUAL)
-    return not (has_role or NOT_COVARIATES.match(heading))
+    return not (has_role or re.fullmatch("|".join(FILE_HEADINGS), heading_key(heading)))
 
 
 def _by_name(pair: tuple[str, Item]) -> tuple[str, int]:

@@ -1,6 +1,7 @@
 """What reading a source or a record shows, remembered so that a large cohort opens at once."""
 
 import json
+import zlib
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
@@ -9,12 +10,14 @@ from typing import Any, NamedTuple
 
 from ramiform import __version__
 from ramiform.corrections.history import History, count_tips
+from ramiform.corrections.journal import Event
 from ramiform.corrections.records import digest_of
 from ramiform.errors import InputError
 from ramiform.files import write_durably
 from ramiform.sources.entries import Entry, Reading, read_entry
 from ramiform.workbench.images import read_pixels
 from ramiform.workbench.listing import files_of
+from ramiform.workbench.remedies import for_page
 
 
 class SourceFacts(NamedTuple):
@@ -32,7 +35,10 @@ class SourceFacts(NamedTuple):
 
 
 class RecordFacts(NamedTuple):
-    """``state`` is None where the record changes nothing about its source."""
+    """``state`` is None where the record changes nothing about its source.
+
+    ``edits`` is a checksum of the steps in force, which checking a case does not change.
+    """
 
     size: int
     state: str | None = None
@@ -40,11 +46,12 @@ class RecordFacts(NamedTuple):
     tips: int | None = None
     confidence: float | None = None
     why: str | None = None
+    edits: int = 0
 
 
 def reason(error: InputError) -> str:
     """Return the cause and remedy as sentences, without the file's name."""
-    text = str(InputError(error.cause, error.remedy, None, error.line))
+    text = for_page(str(InputError(error.cause, error.remedy, None, error.line))) or error.cause
     return text[0].upper() + text[1:]
 
 
@@ -64,7 +71,14 @@ def summarise(history: History) -> RecordFacts:
         history.revision,
         history.done[-1]["tips"],
         round(tracing["confidence"], 3) if tracing else None,
+        edits=_checksum(history.done[-1]),
     )
+
+
+def _checksum(step: Event) -> int:
+    if step["action"]["tool"] == "load":
+        return 0
+    return zlib.crc32(" ".join(step["patch"].values()).encode())
 
 
 def read_trees(entry: Entry, folder: Path, stamp: str) -> Reading:
@@ -96,17 +110,24 @@ class Facts:
         self._path = path
         self.sources: dict[str, SourceFacts] = {}
         self.records: dict[str, RecordFacts] = {}
+        self.troubles: dict[str, tuple[str, str]] = {}  # by name: what was tried, and why it failed
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             saved = json.loads(path.read_bytes())
             if saved["release"] == __version__:
+                self.troubles = {k: (v[0], v[1]) for k, v in saved["troubles"].items()}
                 self.sources = {k: SourceFacts(*v) for k, v in saved["sources"].items()}
                 self.records = {k: RecordFacts(*v) for k, v in saved["records"].items()}
+
+    def forget_refusals(self) -> None:
+        self.sources = {name: facts for name, facts in self.sources.copy().items() if not facts.why}
+        _read_once.cache_clear()
 
     def save(self) -> None:
         # A refusal is tried afresh in each run: its cause may lie outside the file.
         sources = {name: facts for name, facts in self.sources.copy().items() if not facts.why}
         records = {name: facts for name, facts in self.records.copy().items() if not facts.why}
-        saved = {"release": __version__, "sources": sources, "records": records}
+        saved: dict[str, Any] = {"release": __version__, "sources": sources, "records": records}
+        saved["troubles"] = self.troubles.copy()
         with suppress(OSError):
             write_durably(self._path, json.dumps(saved).encode())
 

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 MEGABYTE = 2**20
 MAX_UPLOAD = 2048 * MEGABYTE
 MAX_BODY = 32 * MEGABYTE  # of any other request
-UPLOADS = "/api/files"
+UPLOADS = ("/api/files", "/api/prediction")
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; frame-src 'self'; frame-ancestors 'none'; base-uri 'none'; "
@@ -47,7 +47,7 @@ class Guard:
             return
         headers = Headers(scope=scope)
         prefix = f"/{self.token}"
-        limit = self.max_upload if scope["path"] == prefix + UPLOADS else MAX_BODY
+        limit = self.max_upload if scope["path"].removeprefix(prefix) in UPLOADS else MAX_BODY
         received = 0
 
         async def limited() -> Message:

@@ -2,25 +2,28 @@
 
 import filecmp
 import re
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 
+from ramiform.corrections.records import digest_of
 from ramiform.errors import InputError
 from ramiform.formats.kinds import format_of, suffix_of
 from ramiform.images.kinds import HEAD_BYTES, is_image
 from ramiform.runner import Runner
-from ramiform.sheets.read import TEXT_SUFFIXES
+from ramiform.sheets.read import SHEET_SUFFIXES
 from ramiform.sources.containers import is_archive, is_clutter
 from ramiform.workbench.bench import DRAFT, Workbench
 from ramiform.workbench.listing import archive_error, is_inside
+from ramiform.workbench.sheet_import import refuse_old_workbook
 
 MAX_NAME_BYTES = 200
 MAX_DEPTH = 12
-COMPANIONS = (".raw", ".zraw", *TEXT_SUFFIXES)  # a header's pixels; an edge list's positions
+COMPANIONS = (".raw", ".zraw", *SHEET_SUFFIXES)  # a header's pixels, positions, or labels
 # What Windows would take for a drive, a stream or a device is refused everywhere.
-UNSAFE = re.compile(r"[\x00-\x1f\\:]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+UNSAFE = re.compile(r"[\x00-\x1f\\/:]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 EXAMPLES = {  # the R-matrix of each class
     "bushy": ((0.25, 0.75), (0.2, 0.2, 0.6), (0.15, 0.15, 0.2, 0.5)),
     "spindly": ((0.55, 0.45), (0.5, 0.2, 0.3), (0.5, 0.2, 0.1, 0.2)),
@@ -28,19 +31,25 @@ EXAMPLES = {  # the R-matrix of each class
 EXAMPLES_PER_CLASS = 8
 
 
+def check_name(name: str, remedy: str = "rename the file") -> None:
+    """Refuse what cannot be the name of one file or folder."""
+    if not name or is_clutter(name) or UNSAFE.search(name) or len(name.encode()) > MAX_NAME_BYTES:
+        raise InputError("that name cannot be used in the folder", remedy)
+
+
 def destination(bench: Workbench, name: str) -> Path:
     """Return where a file of this relative name belongs, or refuse the name."""
     steps = name.split("/")
     path = bench.folder.joinpath(*steps)
-    if len(steps) > MAX_DEPTH or any(
-        not step or is_clutter(step) or UNSAFE.search(step) or len(step.encode()) > MAX_NAME_BYTES
-        for step in steps
-    ):
-        raise InputError("that name cannot be used in the folder", "rename the file")
+    if len(steps) > MAX_DEPTH:
+        raise InputError("that name cannot be used in the folder", "move the file further up")
+    for step in steps:
+        check_name(step)
     if not is_inside(bench.folder, path.parent):
         raise InputError("a link would take that file out of the folder", "rename its folder")
     if is_archive(name):
         raise archive_error()
+    refuse_old_workbook(name)
     return path
 
 
@@ -86,7 +95,23 @@ def add_examples(bench: Workbench, runner: Runner) -> tuple[str, None]:
     for kind, number in runner.track(wanted, "Simulating"):
         tree = grow_tree(rng, matrix=EXAMPLES[kind], nodes=(30, 64), flatness=0.4)
         Image.fromarray(render_xray(tree, rng, size=900).image).save(draft, compress_level=1)
-        take_in(bench, draft, f"{kind}/simulated_{number}.png")
+        name, _ = take_in(bench, draft, f"{kind}/simulated_{number}.png")
+        bench.change({name: {"simulated": digest_of([bench.folder / name])}})
     draft.unlink(missing_ok=True)
     bench.rescan()
     return f"Added {len(wanted)} simulated X-rays. They are not real anatomy.", None
+
+
+def clear_examples(bench: Workbench) -> int:
+    """Delete the simulated X-rays and return their number. Any other content is left alone."""
+    examples = [i for i in bench.read_all() if bench.said(i).get("simulated") == i.digest]
+    for item in examples:
+        path = bench.folder / item.entry.file
+        path.unlink()
+        if path.parent != bench.folder:
+            with suppress(OSError):  # it holds other files too
+                path.parent.rmdir()
+    with bench.lock:
+        bench.settings.put({item.name: None for item in examples})
+    bench.rescan()
+    return len(examples)

@@ -3,16 +3,21 @@
 import threading
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ramiform.runner import Runner
+from ramiform.tree.canonical import point_branches
 from ramiform.tree.cohort import Cohort
+from ramiform.wording import counted
 from ramiform.workbench.bench import Item, Workbench
+from ramiform.workbench.remedies import for_page
 from ramiform.workbench.trees import STATE_NOTES, cohort_of, placed_tree
+from ramiform.workbench.views import diagram_points
 
 if TYPE_CHECKING:
     from ramiform.workflows.search import TreeIndex
 
 N_HITS = 12
-DRAWING = 480
 
 
 class Finder:
@@ -32,10 +37,13 @@ class Finder:
         with self._lock:
             index, ids = self._index()
             (found,) = index.search(query, N_HITS, method=method, other_subjects=other_subjects)
+        notes = [for_page(note) for note in found.notes]
+        if other_subjects and (unknown := sum(hit.case.subject is None for hit in found.hits)):
+            notes.insert(0, f"{counted(unknown, 'case')} here without a subject may be this one's.")
         return {
             "method": found.method,
             "hits": [{"id": ids[hit.case.name], "score": hit.score} for hit in found.hits],
-            "notes": [] if bench.settings.blind else found.notes,
+            "notes": [] if bench.settings.blind else notes,
         }
 
     def _index(self) -> tuple["TreeIndex", dict[str, str]]:
@@ -43,6 +51,7 @@ class Finder:
 
         bench = self.bench
         items = [item for item in bench.read_all() if item.state in STATE_NOTES]
+        items = [item for item in items if not bench.is_excluded(item)]
         key = [(item.revision, bench.case(item)) for item in items]
         if self._indexed is None or self._indexed[0] != key:
             index = TreeIndex(cohort_of(bench, items, Runner(), one_unit=False))
@@ -51,17 +60,32 @@ class Finder:
 
 
 def side_by_side(bench: Workbench, a: Item, b: Item) -> dict[str, Any]:
-    """Return both trees as SVG with matching branches marked, as ``ramiform compare`` does."""
+    """Return both trees, seen from one side, and their match as ``ramiform compare`` finds it.
+
+    Each tree's arrays have its number, 0 or 1, after their names. For each node, ``joined`` is the
+    other tree's node that it goes with, and ``color`` its place in ``palette``.
+    """
     from ramiform.compare.matching import match_branches
-    from ramiform.report.compare import LEGEND, draw_matching
+    from ramiform.report.compare import LEGEND, in_one_view, matching_colors
 
     matching = match_branches(placed_tree(bench, a), placed_tree(bench, b))
-    sides = matching.a, matching.b
-    return {
-        "drawings": draw_matching(matching, DRAWING),
+    sides, colors = (matching.a, matching.b), matching_colors(matching)
+    palette = sorted({*colors[0], *colors[1]})
+    branches = [point_branches(side.tree, side.form) for side in sides]
+    if all(side.tree.xyz is not None for side in sides):
+        positions = list(in_one_view(matching))
+    else:
+        positions = [diagram_points(s.form, own) for s, own in zip(sides, branches, strict=True)]
+    match: dict[str, Any] = {
         "legend": LEGEND,
+        "palette": palette,
         "similarity": matching.similarity,
         "mirrored": matching.mirrored,
-        "branches": [side.form.n_nodes - 1 for side in sides],
-        "matched": [int((side.joined[1:] >= 0).sum()) for side in sides],
+        "solid": any(bool(np.ptp(xyz[:, 2]) > 1e-9 * np.ptp(xyz)) for xyz in positions),
     }
+    for i, side in enumerate(sides):
+        match[f"xyz{i}"] = positions[i].astype(np.float32)
+        match[f"parent{i}"], match[f"branch{i}"] = side.tree.parent, branches[i]
+        match[f"joined{i}"] = side.joined
+        match[f"color{i}"] = np.searchsorted(palette, colors[i])
+    return match

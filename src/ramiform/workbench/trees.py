@@ -51,16 +51,21 @@ def cohort_of(
     bench: Workbench, items: list[Item], runner: Runner, *, one_unit: bool = True
 ) -> Cohort:
     """Return the cases as a cohort. Those without a tree are in its log, with the reason."""
+    excluded = {i.name: bench.said(i)["excluded"] for i in items if bench.is_excluded(i)}
+    items = [item for item in items if item.name not in excluded]
     # With no real format, each entry goes to our reader, which knows the corrections.
     entries = [Entry(item.name, origin=item.id, format=item.kind) for item in items]
     states = Counter(item.state for item in items)
     notes = [
         f"{counted(states[s], 'tree')} {note}." for s, note in STATE_NOTES.items() if states[s]
     ]
+    if excluded:
+        reasons = ", ".join(f"{name} ({why})" for name, why in excluded.items())
+        notes.append(f"Excluded {counted(len(excluded), 'case')}: {reasons}.")
     return read_cohort(
         [bench.folder],
         runner=runner.local(),
-        lister=lambda *_, **__: Listing(iter(entries), len(entries), notes),
+        lister=lambda *_, **__: Listing(iter(entries), len(entries), notes, excluded=excluded),
         reader=partial(_reading, bench, {item.id: item for item in items}),
         one_unit=one_unit,
     )

@@ -12,12 +12,13 @@ from ramiform.corrections.journal import Event
 from ramiform.corrections.replay import losses_of
 from ramiform.describe.paper.strings import prufer
 from ramiform.files import write_durably
-from ramiform.tree.canonical import canonical_form, point_branches
-from ramiform.tree.drawing import diagram, draw_tree
-from ramiform.tree.tree import Tree
+from ramiform.tree.canonical import Form, canonical_form, point_branches
+from ramiform.tree.drawing import diagram, draw_tree, view_axes
+from ramiform.tree.tree import Floats, Ints, Tree
 from ramiform.workbench.bench import FIELDS, Item, Workbench
 from ramiform.workbench.editor import Editor
 from ramiform.workbench.images import OpenImage, read_pixels
+from ramiform.workbench.remedies import for_page
 from ramiform.workbench.trees import drawn_tree, placed_tree
 
 DOUBTFUL = 0.8  # a decision that is less certain is marked
@@ -35,27 +36,32 @@ def case_view(editor: Editor) -> dict[str, Any]:
     image = editor.image if item.kind == "image" else None
     notes = [*(tracing["notes"] if tracing else ()), *(image.notes if image else ())]
     notes[:0] = editor.notes
+    aspect = list(image.grid.spacing) if image and len(image.shape) == 3 else [1.0, 1.0, 1.0]
     view = dict(zip(FIELDS, bench.row(item), strict=True)) | {
         "edits": history.n_edits,
+        "checked": history.checked,
         "lastEdit": editor.last_key,
         "undo": history.can_undo,
         "redo": history.can_redo,
         "losses": losses_of(tracing),
-        "notes": [bench.blinded(note, item) for note in [*filter(None, [item.why]), *notes]],
+        "notes": [
+            bench.blinded(note, item) for note in filter(None, [item.why, *map(for_page, notes)])
+        ],
         "decisions": _decisions(tracing, tree, history.opened_gaps()) if tracing and tree else [],
         "diagram": tree is not None and tree.xyz is None,
         "size": [*image.shape[::-1], 1][:3] if image else None,
         "solid": len(image.shape) == 3 if image else _is_solid(editor.tree),
         "rooted": image is not None and image.options.root is not None,
         "scale": _scale(image, tree),
-        "aspect": list(image.grid.spacing) if image and len(image.shape) == 3 else [1, 1, 1],
+        "aspect": aspect,
     }
     if tree is None:
         return view
     form = canonical_form(tree)
     branch, layout = point_branches(tree, form), diagram(form)
-    xyz = np.pad(layout[branch], [(0, 0), (0, 1)]) if tree.xyz is None else tree.xyz
+    xyz = diagram_points(form, branch) if tree.xyz is None else tree.xyz
     return view | {
+        "axes": view_axes(xyz * aspect).tolist() if view["solid"] else None,
         "strahler": int(form.strahler[0]),
         "xyz": xyz.astype(np.float32),
         "parent": tree.parent,
@@ -66,6 +72,11 @@ def case_view(editor: Editor) -> dict[str, Any]:
         "prufer": prufer(form),
         "layout": layout.astype(np.float32),
     }
+
+
+def diagram_points(form: Form, branch: Ints) -> Floats:
+    """Return (n, 3) places in the canonical diagram, for the points of a tree without positions."""
+    return np.pad(diagram(form)[branch], [(0, 0), (0, 1)])
 
 
 def backdrop(image: OpenImage, blind: bool) -> dict[str, Any]:
@@ -90,7 +101,8 @@ def backdrop(image: OpenImage, blind: bool) -> dict[str, Any]:
 
 def thumbnail(bench: Workbench, item: Item) -> tuple[bytes, str]:
     """Return a small picture of the case, and its media type."""
-    if item.kind == "tree":
+    # A traced volume is shown by its tree, since no slice's direction is that of the other views.
+    if item.kind == "tree" or (item.progress.state and item.source and item.source.dimensions == 3):
         return draw_tree(placed_tree(bench, item), size=160).encode(), "image/svg+xml"
     from PIL import Image, ImageDraw
 
@@ -192,7 +204,7 @@ def _decisions(tracing: Event, tree: Tree, gaps: list[list[float]]) -> list[dict
     cells = np.unique(np.floor(tree.xyz[::2] / cell).astype(np.int64) @ weights)
     near = np.isin((np.floor(places / cell).astype(np.int64) @ weights)[:, None] + around, cells)
     shown = []
-    for one, place, on_tree in zip(junctions, places.tolist(), near.any(axis=1), strict=True):
+    for one, place, on_tree in zip(junctions, places.tolist(), map(any, near), strict=True):
         opened = one.place in gaps
         settled = opened or one.choice is not None
         if on_tree or settled:

@@ -1,18 +1,21 @@
 """Requests that search, study, train and predict."""
 
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
 
-from ramiform.workbench import batch, intake, models
-from ramiform.workbench.bench import Workbench
+from ramiform.workbench import batch, intake, models, studies
+from ramiform.workbench.bench import DRAFT, Workbench
 from ramiform.workbench.editor import Editors
 from ramiform.workbench.jobs import Jobs, Work
 from ramiform.workbench.routes.case import Case
-from ramiform.workbench.routes.replies import plain
+from ramiform.workbench.routes.replies import attachment, packed, plain, receive_file
 from ramiform.workbench.search import Finder, side_by_side
 
 # A report runs nothing, even if someone has put another file in its place. It keeps the page's
@@ -24,13 +27,8 @@ REPORT_POLICY = (
 )
 
 
-class StudyOptions(BaseModel):
-    positive: str | None = None
-    covariates: list[str] = []
-    protocol: Literal["default", "paper"] = "default"
-    methods: list[str] = []
-    per_subject: bool = False
-    checked_only: bool = False
+class Exporting(BaseModel):
+    what: batch.Export = "trees"
 
 
 def analysis_routes(bench: Workbench, editors: Editors, jobs: Jobs) -> APIRouter:
@@ -48,19 +46,19 @@ def analysis_routes(bench: Workbench, editors: Editors, jobs: Jobs) -> APIRouter
         return start("trace", "Tracing", partial(batch.trace_all, editors))
 
     @router.post("/jobs/export")
-    def export() -> Response:
+    def export(wish: Exporting) -> Response:
         bench.require_sight()
-        return start("export", "The export", partial(batch.export, bench))
+        return start("export", "The export", partial(batch.export, bench, wish.what))
 
     @router.post("/jobs/study")
-    def study(options: StudyOptions) -> Response:
+    def study(options: studies.StudyOptions) -> Response:
         bench.require_sight()
-        return start("study", "The study", partial(batch.run_study, bench, **options.model_dump()))
+        return start("study", "The study", partial(studies.run_study, bench, options))
 
     @router.post("/jobs/train")
-    def train() -> Response:
+    def train(options: models.TrainingOptions) -> Response:
         bench.require_sight()
-        return start("train", "Training", partial(models.train_model, bench))
+        return start("train", "Training", partial(models.train_model, bench, options))
 
     @router.post("/job/cancel")
     def cancel() -> Response:
@@ -68,16 +66,23 @@ def analysis_routes(bench: Workbench, editors: Editors, jobs: Jobs) -> APIRouter
         return plain({})
 
     @router.get("/studies")
-    def studies() -> Response:
-        bench.require_sight()
-        return plain(batch.list_studies(bench))
+    def reports() -> Response:
+        return plain(studies.list_studies(bench))
+
+    @router.post("/census")
+    def census(options: studies.StudyOptions) -> Response:
+        return plain(studies.census(bench, options))
+
+    @router.get("/exports/{name}")
+    def exported(name: str) -> Response:
+        return attachment(*batch.exported(bench, name))
 
     @router.get("/studies/{name}/{file}")
     def study_file(
         name: str, file: Literal["report.html", "predictions.csv", "results.json"]
     ) -> Response:
         headers = {"content-security-policy": REPORT_POLICY}
-        return FileResponse(batch.study_file(bench, name, file), headers=headers)
+        return FileResponse(studies.study_file(bench, name, file), headers=headers)
 
     @router.get("/cases/{case_id}/nearest")
     def nearest(item: Case, method: str = "", other_subjects: bool = False) -> Response:
@@ -85,7 +90,7 @@ def analysis_routes(bench: Workbench, editors: Editors, jobs: Jobs) -> APIRouter
 
     @router.get("/cases/{case_id}/match/{other}")
     def match(item: Case, other: str) -> Response:
-        return plain(side_by_side(bench, item, bench.item(other)))
+        return packed(side_by_side(bench, item, bench.item(other)))
 
     @router.get("/models")
     def saved_models() -> Response:
@@ -93,6 +98,19 @@ def analysis_routes(bench: Workbench, editors: Editors, jobs: Jobs) -> APIRouter
 
     @router.get("/cases/{case_id}/prediction")
     def prediction(item: Case, model: str) -> Response:
-        return plain(models.apply_model(bench, model, item))
+        return plain(models.predict_case(bench, model, item))
+
+    @router.get("/model")
+    def model_file(name: str) -> Response:
+        path = models.model_file(bench, name)
+        return attachment(path.read_bytes(), path.name)
+
+    @router.put("/prediction")
+    async def file_prediction(request: Request, model: str, name: str) -> Response:
+        intake.check_name(name)
+        with TemporaryDirectory(prefix=DRAFT, dir=bench.results) as aside:
+            path = Path(aside, name)
+            await receive_file(request, path)
+            return plain(await run_in_threadpool(models.predict_file, bench, model, path))
 
     return router

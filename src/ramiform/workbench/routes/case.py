@@ -1,7 +1,6 @@
 """Requests about one case: its pictures, its tree and its edits."""
 
 from typing import Annotated, Literal
-from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, Field
@@ -10,7 +9,7 @@ from ramiform.formats.writers import WRITTEN, output_names, tree_bytes
 from ramiform.workbench import trees, views
 from ramiform.workbench.bench import Item, Workbench
 from ramiform.workbench.editor import Editors
-from ramiform.workbench.routes.replies import packed, plain
+from ramiform.workbench.routes.replies import attachment, packed, plain
 
 Number = Annotated[float, Field(ge=-1e15, le=1e15)]
 Pixels = Annotated[float, Field(ge=0, le=1e4)]
@@ -89,8 +88,7 @@ def case_routes(bench: Workbench, editors: Editors) -> APIRouter:
         bench.require_sight()
         placed = trees.placed_tree(bench, item)
         kind = "newick" if placed.xyz is None else "swc"
-        name = quote(output_names([bench.case(item)], WRITTEN[kind])[0], safe="")
-        headers = {"content-disposition": f"attachment; filename*=UTF-8''{name}"}
-        return Response(tree_bytes(placed, kind), headers=headers, media_type="text/plain")
+        name = output_names([bench.case(item)], WRITTEN[kind])[0]
+        return attachment(tree_bytes(placed, kind), name)
 
     return router

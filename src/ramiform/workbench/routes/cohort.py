@@ -1,24 +1,46 @@
 """Requests about the whole folder: its state, new files, labels and blind mode."""
 
-import os
 import secrets
 from dataclasses import asdict
-from typing import Annotated, Literal
+from functools import partial
+from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from ramiform.workbench import intake, labels
+from ramiform.workbench import intake, labels, sheet_import
 from ramiform.workbench.bench import DRAFT, Workbench
 from ramiform.workbench.jobs import Jobs
-from ramiform.workbench.routes.replies import plain
+from ramiform.workbench.routes.replies import plain, receive_file
+
+Text = Annotated[str, Field(max_length=200)]
 
 
-class Labelling(BaseModel):
-    column: Literal["label", "subject"]
-    value: Annotated[str, Field(max_length=200)]
-    was: dict[str, str | None]
+class Typing(BaseModel):
+    """New values and those that the page showed, both by case and then by column."""
+
+    values: dict[str, dict[Text, Text]]
+    was: dict[str, dict[str, str | None]]
+    clear: bool = False
+
+
+class Selection(BaseModel):
+    cases: list[str]
+
+
+class Exclusion(Selection):
+    reason: Text | None  # None restores them
+
+
+class Replacement(BaseModel):
+    case: str
+    file: str
+
+
+class Stepping(BaseModel):
+    number: int
+    redo: bool = False
 
 
 class Blinding(BaseModel):
@@ -26,7 +48,7 @@ class Blinding(BaseModel):
 
 
 def cohort_routes(bench: Workbench, jobs: Jobs, max_upload: int) -> APIRouter:
-    router = APIRouter()
+    router, arrivals = APIRouter(), labels.Arrivals(bench)
 
     @router.get("/state")
     def state(since: str = "", scan: bool = False) -> Response:
@@ -47,28 +69,61 @@ def cohort_routes(bench: Workbench, jobs: Jobs, max_upload: int) -> APIRouter:
         return plain({})
 
     @router.post("/labels")
-    def set_labels(wish: Labelling) -> Response:
-        labels.set_values(bench, wish.column, wish.value, wish.was)
+    def set_values(wish: Typing) -> Response:
+        labels.set_values(bench, wish.values, wish.was, clear=wish.clear)
         return plain({})
+
+    @router.post("/labels/forget")
+    def forget(wish: Selection) -> Response:
+        labels.forget_values(bench, wish.cases)
+        return plain({})
+
+    @router.post("/labels/step")
+    def step(wish: Stepping) -> Response:
+        bench.step_back(wish.number, redo=wish.redo)
+        return plain({})
+
+    @router.post("/exclude")
+    def exclude(wish: Exclusion) -> Response:
+        labels.exclude(bench, wish.cases, wish.reason)
+        return plain({})
+
+    @router.post("/replace")
+    def replace(wish: Replacement) -> Response:
+        return plain({"id": labels.replace_case(bench, wish.case, wish.file)})
+
+    @router.post("/examples/clear")
+    def clear_examples() -> Response:
+        return plain({"cleared": intake.clear_examples(bench)})
 
     @router.put("/sheet")
     async def import_sheet(
-        request: Request, name: str, label: str = "", subject: str = "", apply: bool = False
+        request: Request,
+        name: str,
+        file: str | None = None,
+        label: str | None = None,
+        subject: str | None = None,
+        apply: bool = False,
     ) -> Response:
-        chosen = {"label": label, "subject": subject} if apply else None
-        data = await request.body()
-        return plain(await run_in_threadpool(labels.import_sheet, bench, data, name, chosen))
+        chosen = {"file": file, "label": label, "subject": subject}
+        work = partial(sheet_import.import_sheet, bench, await request.body(), name, chosen)
+        return plain(await run_in_threadpool(work, apply=apply))
+
+    @router.post("/files/begin")
+    def begin_adding() -> Response:
+        arrivals.begin()
+        return plain({})
+
+    @router.post("/files/end")
+    def end_adding() -> Response:
+        return plain({"kept": arrivals.end()})
 
     @router.put("/files")
     async def add_file(request: Request, name: str) -> Response:
         intake.destination(bench, name)
         draft = bench.path(DRAFT + secrets.token_hex(8))
         try:
-            with draft.open("xb") as stream:
-                async for chunk in request.stream():
-                    stream.write(chunk)
-                stream.flush()
-                await run_in_threadpool(os.fsync, stream.fileno())
+            await receive_file(request, draft)
             saved, new = await run_in_threadpool(intake.take_in, bench, draft, name)
         finally:
             draft.unlink(missing_ok=True)

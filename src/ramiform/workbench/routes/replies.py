@@ -1,17 +1,22 @@
 """Turn values and errors into responses."""
 
 import json
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from ramiform.errors import InputError, RamiformError
 from ramiform.workbench.bench import BlindError, ConflictError, MissingError
 from ramiform.workbench.facts import reason
+from ramiform.workbench.remedies import for_page
 
 STATUS = {MissingError: 404, ConflictError: 409, BlindError: 423}
 
@@ -36,6 +41,19 @@ def packed(values: Mapping[str, Any]) -> Response:
     return Response(body, media_type="application/octet-stream")
 
 
+def attachment(data: bytes, name: str) -> Response:
+    headers = {"content-disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+    return Response(data, headers=headers, media_type="application/octet-stream")
+
+
+async def receive_file(request: Request, path: Path) -> None:
+    with path.open("xb") as stream:
+        async for chunk in request.stream():
+            stream.write(chunk)
+        stream.flush()
+        await run_in_threadpool(os.fsync, stream.fileno())
+
+
 def explain(error: Exception) -> str:
     """Return what to tell the user, with no file's name: the page knows which case it is."""
     if isinstance(error, InputError):
@@ -43,7 +61,7 @@ def explain(error: Exception) -> str:
     if isinstance(error, OSError):
         return f"A file could not be read or saved ({error.strerror}), so nothing was changed."
     if isinstance(error, RamiformError):
-        return str(error)
+        return for_page(str(error))
     return "Ramiform met a fault of its own. The window in which it was started has the details."
 
 

@@ -28,6 +28,8 @@ export function field(label, control, hint) {
   return h("label.field", {}, h("span", {}, label), control, hint && h("small", {}, hint));
 }
 
+export const tick = (box, text) => h("label.tick", {}, box, text);
+
 /** A drop-down list of [value, text] pairs. */
 export function select(options, value, properties = {}) {
   const element = h("select", properties, options.map(([v, text]) => h("option", { value: v }, text)));

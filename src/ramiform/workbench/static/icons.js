@@ -1,5 +1,7 @@
 // Line icons on a 24 by 24 grid.
 
+import { h } from "./dom.js";
+
 const ring = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`;
 const PATHS = {
   look: "M6 3l13 9-6 1.5L10 20z",
@@ -25,6 +27,7 @@ const PATHS = {
   upload: "M12 16V4M7 9l5-5 5 5M4 16v4h16v-4",
   download: "M12 4v12M7 11l5 5 5-5M4 16v4h16v-4",
   search: `${ring(11, 11, 6)}M15.5 15.5L20 20`,
+  more: `${ring(5, 12, 1)}${ring(12, 12, 1)}${ring(19, 12, 1)}`,
   warning: "M12 4L3 20h18zM12 10v5M12 17.5h.01",
 };
 
@@ -38,3 +41,5 @@ export function icon(name) {
   svg.append(path);
   return svg;
 }
+
+export const iconButton = (name, title, onclick) => h("button.plain", { title, "aria-label": title, onclick }, icon(name));

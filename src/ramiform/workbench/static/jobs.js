@@ -5,11 +5,12 @@ import { fill, h } from "./dom.js";
 import { ask, complain, toast } from "./notices.js";
 import { changes, refresh, store } from "./store.js";
 
+let started = null; // the last job that this tab asked for
 let watched = null; // the job whose end is still to be announced
 
 export async function startJob(kind, options) {
   try {
-    watched = (await post(`jobs/${kind}`, options)).id;
+    watched = started = (await post(`jobs/${kind}`, options)).id;
     await refresh();
   } catch (error) {
     complain(error);
@@ -35,6 +36,7 @@ export function showJobs(bar) {
       watched = null;
       if (job.state === "failed") ask(`${job.title} did not finish`, h("p", {}, job.message));
       else toast(job.state === "cancelled" ? "Cancelled." : job.message);
+      if (job.kind === "export" && job.made && job.id === started) h("a", { href: `api/exports/${job.made}`, download: "" }).click();
       changes.dispatchEvent(new CustomEvent("finished", { detail: job }));
     }
   });

@@ -22,9 +22,9 @@ const [main, blind, folder] = ["view", "blind", "folder"].map((id) => document.g
 let leaving = new AbortController();
 let shownBlind;
 
-/** A view fills its element, and lets go of everything else when its signal aborts. */
+/** A view gets the rest of the address. It fills its element, and lets go of everything else when its signal aborts. */
 async function route() {
-  const [, wanted, id] = location.hash.split("/");
+  const [, wanted, ...parts] = location.hash.split("/");
   const name = Object.hasOwn(VIEWS, wanted) ? wanted : "cohort";
   leaving.abort();
   leaving = new AbortController();
@@ -41,7 +41,7 @@ async function route() {
       fill(view, blank("Hidden in blind mode", "Results would show the labels. Switch blind mode off when you have finished tracing."));
     } else {
       const show = await VIEWS[name]();
-      if (!signal.aborted) await show(view, /^[\w-]+$/.test(id ?? "") ? id : null, signal);
+      if (!signal.aborted) await show(view, parts.map(decodeURIComponent), signal);
     }
   } catch (error) {
     fill(view, blank("This cannot be shown", error.message, h("a.button", { href: "#/cohort" }, "Back to the cohort")));

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 
 const POLL_MS = 1000;
 const HAS_TREE = new Set(["automatic", "corrected", "imported", "checked"]);
-const RANKS = { automatic: 0, corrected: 1, untraced: 2, refused: 3, imported: 4, checked: 5 };
+const RANKS = { automatic: 0, corrected: 1, untraced: 2, refused: 3, imported: 4, checked: 5, excluded: 6 };
 
 export const STATES = {
   untraced: "Untraced",
@@ -13,6 +13,7 @@ export const STATES = {
   imported: "From file",
   checked: "Checked",
   refused: "Refused",
+  excluded: "Excluded",
 };
 export const changes = new EventTarget();
 export const store = { cases: [], byId: new Map(), version: "", current: null };

@@ -1,6 +1,6 @@
 // Choosing a case, and showing one in a list.
 
-import { caseName } from "../cohort/card.js";
+import { caseName, noSuchCase } from "../cohort/card.js";
 import { blank, fill, h } from "../dom.js";
 import { hasTree, store, thumbnail } from "../store.js";
 
@@ -9,9 +9,16 @@ const MAX_LISTED = 30;
 export const noTrees = () =>
   blank("No trees yet", "Add trees, or trace images, first.", h("a.button.primary", { href: "#/cohort" }, "Go to the cohort"));
 
-/** The case that the address names, or else the one last opened, or else the first with a tree. */
-export function chosenCase(id) {
-  return [store.byId.get(id), store.byId.get(store.current), ...store.cases].find((row) => row && hasTree(row));
+/** The case that the address names or, if it names none, the one last opened or else the first. */
+export const chosenCase = (id) => (id ? store.byId.get(id) : (store.byId.get(store.current) ?? store.cases.find(hasTree)));
+
+/** Say why there is nothing to show for a case, or return null if there is. */
+export function obstacle(id, row) {
+  if (!row) return id ? noSuchCase() : noTrees();
+  if (hasTree(row)) return null;
+  const open = h("a.button.primary", { href: `#/trace/${row.id}` }, "Open it");
+  if (row.state === "excluded") return blank(`${row.name} is excluded`, "Restore it, or choose another case.", open);
+  return blank(`${row.name} has no tree`, row.why ?? "Trace it first, or choose another case.", open);
 }
 
 export const picture = (row) => h(`img.${row.kind}`, { src: thumbnail(row), alt: "", loading: "lazy" });

@@ -37,19 +37,20 @@ export function welcome() {
   );
 }
 
-/** Return a sentence, and the text and action of a button. */
+/** Return a sentence, and buttons. */
 export function nextStep(counts) {
-  const open = (hash) => () => (location.hash = hash);
+  const primary = (text, onclick) => h("button.primary", { onclick }, text);
+  const open = (text, href) => h("a.button.primary", { href }, text);
   const unchecked = (counts.automatic ?? 0) + (counts.corrected ?? 0);
   if (counts.untraced) {
-    return [`${counted(counts.untraced, "image")} to trace. Open one and click its root, or let Ramiform guess the roots.`, "Trace all automatically", () => startJob("trace")];
+    return [`${counted(counts.untraced, "image")} to trace. Open one and click its root, or let Ramiform guess the roots.`, primary("Trace all automatically", () => startJob("trace"))];
   }
   if (unchecked) {
-    return [`${counted(unchecked, "tracing")} to check. No automatic tracing is right every time.`, "Check the least certain", open(`#/trace/${store.cases[0].id}`)];
+    return [`${counted(unchecked, "tracing")} to check. No automatic tracing is right every time.`, open("Check the least certain", `#/trace/${store.cases[0].id}`)];
   }
   if (store.blind) return ["Nothing is left to check. Switch blind mode off to label and study the cases."];
   const trees = store.cases.filter(hasTree);
   const unlabelled = trees.filter((row) => !row.label).length;
-  if (unlabelled) return [`${counted(unlabelled, "tree")} without a label. Type labels and subjects on the cards, or import a sheet.`];
-  return trees.length ? ["Every tree has a label.", "Run a study", open("#/study")] : ["No file could be read. Each card says why."];
+  if (unlabelled) return [`${counted(unlabelled, "tree")} without a label. Type labels and subjects, or import a sheet.`];
+  return trees.length ? ["Every tree has a label.", open("Run a study", "#/study")] : ["No case can be used. Each card says why."];
 }

@@ -3,6 +3,12 @@
 const MARGIN = 0.92;
 const RADIANS_PER_PIXEL = 0.008;
 
+const FACING = [
+  [[0, 1, 0], [0, 0, -1], [-1, 0, 0]],
+  [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
+  [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+];
+
 const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 const mixed = (a, b, p, q) => a.map((value, k) => p * value + q * b[k]);
 
@@ -13,20 +19,28 @@ export class Camera {
     this.axes = [[1, 0, 0], [0, 1, 0], [0, 0, 1]]; // right, down and away
   }
 
-  /** Show the box from `low` to `high`. A solid one is seen along its thinnest side. */
-  fit(low, high, solid) {
-    const size = low.map((value, k) => (high[k] - value) * this.aspect[k]);
-    if (solid) {
-      const thinnest = size.lastIndexOf(Math.min(...size));
-      this.axes = [
-        [[0, 1, 0], [0, 0, -1], [-1, 0, 0]],
-        [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
-        [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
-      ][thinnest];
-    }
-    const [across, down] = this.axes.map((axis) => Math.abs(dot(axis, size)) || Math.max(...size) || 1);
-    this.whole = (solid ? 0.9 : 1) * MARGIN * Math.min(this.width / across, this.height / down);
-    this.lookAt(mixed(low, high, 0.5, 0.5), this.whole);
+  /** Show all of some x, y, z triples, along the given axes or else the present ones. */
+  fit(xyz, axes) {
+    this.axes = [...(axes ?? this.axes)];
+    const [low, high] = [[Infinity, Infinity, Infinity], [-Infinity, -Infinity, -Infinity]];
+    this.axes.forEach((axis, k) => {
+      const [x, y, z] = axis.map((value, j) => value * this.aspect[j]);
+      for (let i = 0; i < xyz.length; i += 3) {
+        const along = x * xyz[i] + y * xyz[i + 1] + z * xyz[i + 2];
+        [low[k], high[k]] = [Math.min(low[k], along), Math.max(high[k], along)];
+      }
+    });
+    const size = mixed(high, low, 1, -1);
+    const [across, down] = size.map((extent) => extent || Math.max(...size) || 1);
+    this.whole = MARGIN * Math.min(this.width / across, this.height / down);
+    const middle = mixed(low, high, 0.5, 0.5);
+    this.lookAt(this.aspect.map((step, j) => dot(middle, this.axes.map((axis) => axis[j])) / step), this.whole);
+  }
+
+  /** Return the axes that look along the thinnest side of a box of this many steps. */
+  facing(size) {
+    const lengths = size.map((steps, k) => steps * this.aspect[k]);
+    return FACING[lengths.lastIndexOf(Math.min(...lengths))];
   }
 
   lookAt(position, scale) {

@@ -78,7 +78,7 @@ export class Editor extends EventTarget {
 
   /** Go to a neighbour by name, an order that editing does not change. */
   go(by) {
-    const cases = store.cases.filter((row) => row.state !== "refused").sort((a, b) => a.place - b.place);
+    const cases = store.cases.filter((row) => row.id === this.id || !["refused", "excluded"].includes(row.state)).sort((a, b) => a.place - b.place);
     const at = cases.findIndex((row) => row.id === this.id);
     location.hash = `#/trace/${cases.at((at + by) % cases.length).id}`;
   }
@@ -87,7 +87,7 @@ export class Editor extends EventTarget {
   async finish() {
     const { session } = this;
     if (!session.tree) return;
-    if (session.info.state !== "checked" && !(await session.edit({ tool: "check" }))) return;
+    if (!session.info.checked && !(await session.edit({ tool: "check" }))) return;
     await refresh();
     if (this.signal.aborted) return;
     const next = store.cases.find((row) => TO_CHECK.has(row.state));

@@ -2,15 +2,6 @@
 
 export const positionOf = (xyz, point) => [...xyz.subarray(3 * point, 3 * point + 3)];
 
-export function bounds(xyz) {
-  const [low, high] = [Array(3).fill(Infinity), Array(3).fill(-Infinity)];
-  for (let i = 0; i < xyz.length; i++) {
-    low[i % 3] = Math.min(low[i % 3], xyz[i]);
-    high[i % 3] = Math.max(high[i % 3], xyz[i]);
-  }
-  return [low, high];
-}
-
 /** Return the nearest edge (named by its lower point) within `reach`, and its nearer end. */
 export function nearestEdge(screen, parent, x, y, reach) {
   let [best, found] = [reach * reach, null];

@@ -2,7 +2,7 @@
 
 import { cleared, h } from "../dom.js";
 import { Camera } from "./camera.js";
-import { bounds, nearestEdge, nearestPoint, outline, strandsNear, subtree } from "./geometry.js";
+import { nearestEdge, nearestPoint, outline, strandsNear, subtree } from "./geometry.js";
 import { Picture } from "./picture.js";
 
 const COLORS = { tree: "#22d3ee", lit: "#ffe14d", below: "#fff3b8", doomed: "#ff6b6b", doubt: "#ffa94d", root: "#ff5fa2" };
@@ -52,9 +52,10 @@ export class Stage {
   }
 
   fit() {
-    const { size, solid } = this.session.info;
-    const box = this.picture || !(this.cloud?.length || this.session.tree) ? [[0, 0, 0], size.map((n) => n - 1)] : bounds(this.cloud?.length ? this.cloud : this.session.tree.xyz);
-    this.camera.fit(...box, solid);
+    const { camera, cloud, picture, session: { info, tree } } = this;
+    const corners = info.size && [0, 0, 0, ...info.size.map((n) => n - 1)];
+    const points = (!picture && (cloud?.length ? cloud : tree?.xyz)) || corners;
+    camera.fit(points, info.solid ? (info.axes ?? camera.facing(info.size)) : null);
     this.moved();
   }
 

@@ -1,11 +1,12 @@
 // Lay out the editor: tools, the stage, and the canonical tree and its string beside it.
 
 import { get } from "../api.js";
-import { badge, caseName } from "../cohort/card.js";
+import { caseMenu } from "../cohort/actions.js";
+import { badge, caseName, noSuchCase } from "../cohort/card.js";
 import { blank, counted, fill, h, waiting } from "../dom.js";
-import { icon } from "../icons.js";
+import { icon, iconButton } from "../icons.js";
 import { complain, toast } from "../notices.js";
-import { changes, store } from "../store.js";
+import { changes, refresh, store } from "../store.js";
 import { diagram } from "./diagram.js";
 import { Editor } from "./editor.js";
 import { followKeys, showKeys } from "./keys.js";
@@ -15,10 +16,10 @@ import { Stage } from "./stage.js";
 import { terms } from "./terms.js";
 import { TOOLS } from "./tools.js";
 
-const iconButton = (name, title, onclick) => h("button.plain", { title, "aria-label": title, onclick }, icon(name));
-
-export async function editorView(view, id, signal) {
-  id ??= (store.byId.get(store.current) ?? store.cases.find((row) => row.state !== "refused"))?.id;
+export async function editorView(view, [id], signal) {
+  if (id && !store.byId.has(id)) await refresh(true);
+  if (id && !store.byId.has(id)) return fill(view, noSuchCase());
+  id ||= (store.byId.get(store.current) ?? store.cases.find((row) => row.state !== "refused"))?.id;
   if (!id) return fill(view, blank("Nothing to trace yet", "Add images or trees first.", h("a.button.primary", { href: "#/cohort" }, "Go to the cohort")));
   history.replaceState(null, "", `#/trace/${id}`);
   store.current = id;
@@ -60,11 +61,11 @@ function caseBar(editor, updates) {
   updates.push(() => {
     const { info, tree, pending } = session;
     fill(state, badge(info.state));
-    saved.textContent = pending ? "Working…" : info.edits || info.state === "checked" ? "All edits saved" : "";
+    saved.textContent = pending ? "Working…" : info.edits || info.checked ? "All edits saved" : "";
     saved.classList.toggle("pending", pending > 0);
     [undo.disabled, redo.disabled, finish.disabled, similar.hidden] = [!info.undo, !info.redo, !tree, !tree];
-    const text = info.state === "checked" ? "Next case" : "Mark as checked";
-    if (finish.textContent !== text) fill(finish, icon(info.state === "checked" ? "right" : "check"), text);
+    const text = info.checked ? "Next case" : "Mark as checked";
+    if (finish.textContent !== text) fill(finish, icon(info.checked ? "right" : "check"), text);
   });
   const { label } = session.info;
   return h(
@@ -79,6 +80,7 @@ function caseBar(editor, updates) {
     saved,
     undo,
     redo,
+    iconButton("more", "Exclude, replace and more", () => caseMenu(store.byId.get(id)).then((changed) => changed && changes.dispatchEvent(new Event("reopen")))),
     similar,
     finish,
   );
