@@ -73,3 +73,9 @@ def test_options_are_read_as_people_type_them():
     for compartment, rules in (("soma", []), (None, ["width=2"]), (None, ["generation=1.5"])):
         with pytest.raises(UsageError):
             Cut.parse(compartment, rules)
+
+
+def test_limits_are_in_one_unit_for_all_trees():
+    in_mm = NEURON.scaled(1, "mm")
+    cut = cut_cohort(cohort_of([in_mm, in_mm, in_mm.scaled(1000, "um")]), Cut(min_length=6))
+    assert [tree.n_points for tree in cut.trees] == [4, 4, 4]

@@ -6,7 +6,16 @@ from typing import Annotated, Any
 import typer
 
 from ramiform.cli import console
-from ramiform.cli.options import Jobs, Label, Overwrite, Sources, Subject, reads
+from ramiform.cli.options import (
+    Compartment,
+    CutRules,
+    Jobs,
+    Label,
+    Overwrite,
+    Sources,
+    Subject,
+    reads,
+)
 
 
 def register(app: typer.Typer) -> None:
@@ -23,14 +32,19 @@ def check(
         bool, typer.Option("--problems", help="List only repaired and refused inputs.")
     ] = False,
     json: Annotated[bool, typer.Option("--json", help="Print a JSON line for each input.")] = False,
+    compartment: Compartment = None,
+    cut: CutRules = None,
     jobs: Jobs = None,
 ) -> None:
     """Show how each input is read, repaired or refused."""
+    from ramiform.tree.cuts import Cut
     from ramiform.wording import counted
     from ramiform.workflows.check import check_inputs
 
     with console.running(jobs) as runner:
-        report = check_inputs(sources, label=label, subject=subject, runner=runner)
+        report = check_inputs(
+            sources, label=label, subject=subject, cut=Cut.parse(compartment, cut), runner=runner
+        )
     for note in report.notes:
         console.warn(note)
     rows = [row for row in report.inputs if not problems or row["status"] != "read"]
@@ -103,15 +117,25 @@ def convert(
     overwrite: Overwrite = False,
     label: Label = None,
     subject: Subject = None,
+    compartment: Compartment = None,
+    cut: CutRules = None,
     jobs: Jobs = None,
 ) -> None:
     """Write trees as SWC, Newick, GraphML, VTP or Parquet."""
+    from ramiform.tree.cuts import Cut
     from ramiform.wording import counted
     from ramiform.workflows.convert import convert_trees
 
     with console.running(jobs) as runner:
         done = convert_trees(
-            sources, out, to=to, overwrite=overwrite, label=label, subject=subject, runner=runner
+            sources,
+            out,
+            to=to,
+            overwrite=overwrite,
+            label=label,
+            subject=subject,
+            cut=Cut.parse(compartment, cut),
+            runner=runner,
         )
     if done.files:
         console.say(f"Wrote {counted(len(done.cohort), 'tree')} to {out}.")

@@ -39,6 +39,8 @@ def add(
     label: options.Label = None,
     subject: options.Subject = None,
     words: Words = None,
+    compartment: options.Compartment = None,
+    cut: options.CutRules = None,
     json: options.Json = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -48,11 +50,12 @@ def add(
     Unchanged files are skipped and changed ones replaced, so an add that was stopped can simply
     be run again.
     """
+    from ramiform.tree.cuts import Cut
     from ramiform.workflows.library import Library
 
     with running(jobs, scheduler) as runner:
         change = Library(library, runner=runner).add(
-            sources, label=label, subject=subject, words=words
+            sources, label=label, subject=subject, words=words, cut=Cut.parse(compartment, cut)
         )
     _show_change(change, json)
 

@@ -114,13 +114,18 @@ def compare(
             "auto is shape if both trees have coordinates."
         ),
     ] = "auto",
+    compartment: options.Compartment = None,
+    cut: options.CutRules = None,
     json: options.Json = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Show which branches of two trees match and which differ."""
+    from ramiform.tree.cuts import Cut
     from ramiform.workflows.compare import compare_trees
 
-    comparison = compare_trees(a, b, cost=cost, out=out, overwrite=overwrite)
+    comparison = compare_trees(
+        a, b, cost=cost, cut=Cut.parse(compartment, cut), out=out, overwrite=overwrite
+    )
     result = comparison.summary
     if json:
         print_json(result)

@@ -53,6 +53,8 @@ def search(
     exact: Exact = False,
     label: options.Label = None,
     subject: options.Subject = None,
+    compartment: options.Compartment = None,
+    cut: options.CutRules = None,
     json: options.Json = False,
     jobs: options.Jobs = None,
 ) -> None:
@@ -60,12 +62,14 @@ def search(
 
     A score is at most 1. The query's own file is never a hit.
     """
+    from ramiform.tree.cuts import Cut
     from ramiform.workflows.search import search_trees
 
     with running(jobs) as runner:
         results = search_trees(
             queries, source, k, method=method, where=where or (), other_subjects=other_subjects,
-            exact=exact, label=label, subject=subject, runner=runner,
+            exact=exact, label=label, subject=subject, cut=Cut.parse(compartment, cut),
+            runner=runner,
         )  # fmt: skip
     show(results, json)
 

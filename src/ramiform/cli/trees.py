@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Option, Typer
 
 from ramiform.cli import console
-from ramiform.cli.options import Jobs, Json, OutDir, Seed, Sources, reads
+from ramiform.cli.options import Compartment, CutRules, Jobs, Json, OutDir, Seed, Sources, reads
 from ramiform.wording import counted
 
 
@@ -26,14 +26,24 @@ def encode(
     extras: Annotated[
         bool, Option("--extras", help="Add the DFSE with backtracks and the classic Prüfer code.")
     ] = False,
+    compartment: Compartment = None,
+    cut: CutRules = None,
     json: Json = False,
     jobs: Jobs = None,
 ) -> None:
     """Print each tree's strings and ramification matrix."""
+    from ramiform.tree.cuts import Cut
     from ramiform.workflows.encode import encode
 
     with console.running(jobs) as runner:
-        records = encode(sources, as_given=as_given, binary=binary, extras=extras, runner=runner)
+        records = encode(
+            sources,
+            as_given=as_given,
+            binary=binary,
+            extras=extras,
+            cut=Cut.parse(compartment, cut),
+            runner=runner,
+        )
     for record in records:
         if json:
             console.print_json(record)

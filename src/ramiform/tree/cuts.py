@@ -1,6 +1,7 @@
 """Keep a part of each tree: one compartment, or what any tracing would have reached."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from ramiform.tree.cohort import Cohort, InputRecord
 from ramiform.tree.store import TreeStore
 from ramiform.tree.sums import sum_below, sum_from_root
 from ramiform.tree.tree import SOMA, Bools, Floats, Tree
+from ramiform.tree.units import unit_factor
 
 COMPARTMENTS = {"axon": (2,), "dendrites": (3, 4), "basal": (3,), "apical": (4,)}
 RULES = {"radius": "min_radius", "length": "min_length", "generation": "max_generation"}
@@ -95,14 +97,18 @@ class Cut:
             parts.append(f"generations up to {self.max_generation:g}")
         return ", and ".join(parts) or "the whole tree"
 
-    def apply(self, tree: Tree) -> Tree:
-        """Return what is left of the tree. Raise :class:`InputError` if that is nothing."""
+    def apply(self, tree: Tree, unit: str | None = None) -> Tree:
+        """Return what is left of the tree. Raise :class:`InputError` if that is nothing.
+
+        ``unit`` is that of the limits, if it is not the tree's.
+        """
+        factor = unit_factor(unit, tree.unit) or 1.0
         if self.compartment is not None:
             tree = _compartment(tree, self.compartment)
         if self.min_radius is not None:
-            tree = _thick_branches(tree, self.min_radius)
+            tree = _thick_branches(tree, self.min_radius * factor)
         if self.min_length is not None:
-            tree = _long_branches(tree, self.min_length)
+            tree = _long_branches(tree, self.min_length * factor)
         if self.max_generation is not None:
             form = canonical_form(tree)
             generation = sum_from_root(form.parent, form.parent >= 0) - 1
@@ -110,15 +116,19 @@ class Cut:
         return tree
 
 
-def cut_cohort(cohort: Cohort, cut: Cut | None) -> Cohort:
-    """Return the cohort with every tree cut. A tree of which nothing is left is refused."""
+def cut_cohort(cohort: Cohort, cut: Cut | None, unit: str | None = None) -> Cohort:
+    """Return the cohort with every tree cut. A tree of which nothing is left is refused.
+
+    ``unit`` is that of the limits; by default the one that most of the trees state.
+    """
     if cut is None:
         return cohort
+    unit = unit or usual_unit(cohort)
     trees, cases, log = TreeStore(), [], list(cohort.log)
     places = {record.file: place for place, record in enumerate(log)}
     for tree, case in zip(cohort.trees, cohort.cases, strict=True):
         try:
-            trees.append(cut.apply(tree))
+            trees.append(cut.apply(tree, unit))
             cases.append(case)
         except InputError as error:
             refusal = InputRecord(
@@ -131,6 +141,12 @@ def cut_cohort(cohort: Cohort, cut: Cut | None) -> Cohort:
                 log[place] = refusal
     notes = (*cohort.notes, f"Each tree was cut to {cut}.")
     return replace(cohort, trees=trees, cases=cases, log=log, notes=notes)
+
+
+def usual_unit(cohort: Cohort) -> str | None:
+    """Return the unit that most of the trees state, if any does."""
+    units = Counter(tree.unit for tree in cohort.trees if tree.unit)
+    return max(sorted(units), key=units.__getitem__, default=None)
 
 
 def _compartment(tree: Tree, name: str) -> Tree:

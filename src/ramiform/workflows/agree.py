@@ -27,7 +27,7 @@ from ramiform.runner import Runner
 from ramiform.sheets.cells import column
 from ramiform.sheets.names import unified
 from ramiform.tree.cohort import Cohort
-from ramiform.tree.cuts import Cut
+from ramiform.tree.cuts import Cut, cut_cohort, usual_unit
 from ramiform.tree.tree import Tree
 from ramiform.wording import counted, listed
 from ramiform.workflows.outputs import input_files
@@ -78,7 +78,9 @@ def agree(
     if output is not None:
         output.check(MAIN_FILES, inputs)
 
-    opened = [open_source(s, label="none", subject="none", cut=cut, runner=runner) for s in sources]
+    opened = [open_source(s, label="none", subject="none", runner=runner) for s in sources]
+    unit = usual_unit(opened[0])
+    opened = [cut_cohort(own, cut, unit) for own in opened]
     names = _source_names(sources)
     for name, own in zip(names, opened, strict=True):
         if not len(own):
@@ -86,9 +88,7 @@ def agree(
             remedy = f"run `ramiform check` on it to see why.{first}".removesuffix(".")
             raise InputError("no tree could be read", remedy, name)
     cohort = reduce(joined, opened)
-    owners: Sequence[str | None] = [
-        n for n, own in zip(names, opened, strict=True) for _ in own.cases
-    ]
+    owners: list[str | None] = [n for n, own in zip(names, opened, strict=True) for _ in own.cases]
     if rater is not None:
         owners = unified(column(cohort.cases, rater))
     raters, cases, cohort = _complete_cases(cohort, owners, case)

@@ -8,6 +8,7 @@ from ramiform.runner import Runner
 from ramiform.sources.cohorts import in_one_unit
 from ramiform.sources.log import label_rows, log_rows, totals
 from ramiform.tree.cohort import InputRecord, Status
+from ramiform.tree.cuts import Cut
 from ramiform.wording import listed
 from ramiform.workflows.sources import Source, open_source
 
@@ -50,6 +51,7 @@ def check_inputs(
     *,
     label: str | None = None,
     subject: str | None = None,
+    cut: Cut | None = None,
     runner: Runner | None = None,
 ) -> InputReport:
     """Read a source, and report on every input.
@@ -60,6 +62,8 @@ def check_inputs(
         Anything that :func:`open_source` takes.
     label, subject
         The columns to use, or "none". By default they are found by their usual names.
+    cut
+        The part of each tree to keep, as other commands would.
     runner
         Where the work runs, and who hears of its progress.
 
@@ -68,7 +72,9 @@ def check_inputs(
     InputReport
         Lengths are in one unit, where they can be converted.
     """
-    cohort = open_source(source, label=label, subject=subject, runner=runner, one_unit=False)
+    cohort = open_source(
+        source, label=label, subject=subject, cut=cut, runner=runner, one_unit=False
+    )
     if not cohort.log:  # trees that came from no file
         lengths = (tree.edge_lengths() for tree in cohort)
         records = [

@@ -14,6 +14,7 @@ from ramiform.report.compare import compare_page, plot_matching, summarise_match
 from ramiform.report.page import page_title
 from ramiform.sources.amendments import Originals
 from ramiform.tree.cohort import Cohort, InputRecord
+from ramiform.tree.cuts import Cut
 from ramiform.tree.tree import Tree
 from ramiform.wording import counted
 from ramiform.workflows.sources import open_source
@@ -63,6 +64,7 @@ def compare_trees(
     b: Tree | Cohort | str | Path,
     *,
     cost: Cost = "auto",
+    cut: Cut | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
 ) -> Comparison:
@@ -75,6 +77,8 @@ def compare_trees(
         several.
     cost
         As in :func:`match_branches`.
+    cut
+        The part of each tree to compare. Its limits are in the first tree's unit.
     out
         Where to save a page that draws the trees side by side.
     overwrite
@@ -94,12 +98,22 @@ def compare_trees(
         output = OutputFile(page, "compare", overwrite=overwrite, recognise=_is_comparison)
         output.check()
     (tree_a, name_a, log_a), (tree_b, name_b, log_b) = _one_tree(a, "A"), _one_tree(b, "B")
+    if cut is not None:
+        unit = tree_a.unit
+        tree_a, tree_b = _cut(tree_a, name_a, cut, unit), _cut(tree_b, name_b, cut, unit)
     matching = match_branches(tree_a, tree_b, cost=cost)
     comparison = Comparison(matching, summarise_matching(matching, (name_a, name_b)), log_a + log_b)
     if output is not None:
         with output.writing() as draft:
             draft.write_text(comparison.page(), encoding="utf-8", errors="replace")
     return comparison
+
+
+def _cut(tree: Tree, name: str, cut: Cut, unit: str | None) -> Tree:
+    try:
+        return cut.apply(tree, unit)
+    except InputError as error:
+        raise error.in_file(name) from None
 
 
 def _is_comparison(path: Path) -> bool:

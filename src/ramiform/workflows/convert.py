@@ -11,6 +11,7 @@ from ramiform.runner import Runner
 from ramiform.sheets.cells import USUAL, candidates
 from ramiform.sources.own_sheet import OWN_SHEET
 from ramiform.tree.cohort import Case, Cohort
+from ramiform.tree.cuts import Cut
 from ramiform.wording import counted
 from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, open_source
@@ -54,6 +55,7 @@ def convert_trees(
     overwrite: bool = False,
     label: str | None = None,
     subject: str | None = None,
+    cut: Cut | None = None,
     runner: Runner | None = None,
 ) -> Conversion:
     """Write a source's trees as strict SWC, Newick, GraphML, VTP or Parquet.
@@ -71,6 +73,8 @@ def convert_trees(
         Replace files that hold something else. An input is never replaced.
     label, subject
         The columns to use, or "none". By default they are found by their usual names.
+    cut
+        The part of each tree to write.
     runner
         Where the work runs, and who hears of its progress.
 
@@ -86,7 +90,9 @@ def convert_trees(
         raise UsageError(f"{out} is not a name for {to}. Change its extension, or leave out --to.")
     if not one_file and out.suffix.lower() in (".csv", ".json", ".txt", ".vtk", ".xml", ".zip"):
         written_format(out.suffix)
-    cohort = open_source(source, label=label, subject=subject, runner=runner, one_unit=False)
+    cohort = open_source(
+        source, label=label, subject=subject, cut=cut, runner=runner, one_unit=False
+    )
     if not len(cohort):
         return Conversion([], cohort)
     if one_file and len(cohort) > 1 and kind not in ("newick", "parquet"):

@@ -10,6 +10,7 @@ from ramiform.display import Tabular, table_of
 from ramiform.runner import Runner
 from ramiform.tree.canonical import canonical_forms, split_forks
 from ramiform.tree.cohort import Cohort
+from ramiform.tree.cuts import Cut
 from ramiform.tree.forest import batches
 from ramiform.wording import counted
 from ramiform.workflows.sources import Source, open_source
@@ -74,6 +75,7 @@ def encode(
     as_given: bool = False,
     binary: bool = False,
     extras: bool = False,
+    cut: Cut | None = None,
     runner: Runner | None = None,
 ) -> Encodings:
     """Read a source, and return each tree's size, Strahler order, strings and R-matrix.
@@ -88,6 +90,8 @@ def encode(
         Split multi-way forks into series of bifurcations.
     extras
         Add the DFSE with backtracks and the classic Prüfer code.
+    cut
+        The part of each tree to encode.
     runner
         Where the work runs, and who hears of its progress.
 
@@ -102,5 +106,7 @@ def encode(
     >>> [row['prufer'] for row in ramiform.encode(tree)]
     [[1, 2, 2]]
     """
-    cohort = open_source(source, label="none", subject="none", runner=runner, one_unit=False)
+    cohort = open_source(
+        source, label="none", subject="none", cut=cut, runner=runner, one_unit=False
+    )
     return Encodings(cohort, as_given, binary, extras)

@@ -27,6 +27,7 @@ from ramiform.sheets.names import keys_may_blur, unified
 from ramiform.sources.listing import Listing, list_source
 from ramiform.sources.served import ServedFolders
 from ramiform.tree.cohort import Cohort, InputRecord
+from ramiform.tree.cuts import Cut
 from ramiform.tree.tree import Ints
 from ramiform.wording import listed
 from ramiform.workflows.library_add import Addition, additions_of, store
@@ -38,7 +39,7 @@ from ramiform.workflows.search import (
     search_trees,
     write_graph,
 )
-from ramiform.workflows.sources import Source, sources_in
+from ramiform.workflows.sources import Source, open_source, sources_in
 
 MOST_CLASSES = 1000
 
@@ -117,6 +118,7 @@ class Library(os.PathLike[str]):
         label: str | None = None,
         subject: str | None = None,
         words: Sequence[str] | None = None,
+        cut: Cut | None = None,
     ) -> Change:
         """Store new files and replace changed ones. An add that was stopped can be run again.
 
@@ -128,6 +130,8 @@ class Library(os.PathLike[str]):
             The sheet's columns, if they are not found by their usual names.
         words
             The branch-word methods to keep vectors for from now on, or ["none"].
+        cut
+            The part of each tree to store.
 
         Returns
         -------
@@ -135,6 +139,11 @@ class Library(os.PathLike[str]):
             What became of the files.
         """
         methods = _word_methods(words)
+        if cut is not None:
+            source = open_source(
+                source, label=label, subject=subject, cut=cut, runner=self.runner, one_unit=False
+            )
+            label = subject = None
         sources = _opened(source, label, subject)
         listings = [own for own in sources if isinstance(own, Listing)]
         cohorts = [own for own in sources if isinstance(own, Cohort)]

@@ -23,9 +23,6 @@ from ramiform.runner import Runner
 from ramiform.sheets.subjects import subject_keys
 from ramiform.tree.cohort import Cohort
 from ramiform.tree.cuts import Cut, cut_cohort
-from ramiform.tree.store import TreeView
-from ramiform.tree.tree import Tree
-from ramiform.tree.units import unit_factor
 from ramiform.wording import counted, listed
 from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, open_source, source_name
@@ -223,7 +220,7 @@ def predict(
         output.check(input_files(source))
     runner = runner or Runner()
     cohort = open_source(source, label=label, subject=subject, runner=runner, one_unit=False)
-    cohort = _cut_as_in_training(cohort, model)
+    cohort = cut_cohort(cohort, model.cut, model.learner.vocabulary.unit or None)
     if model.novelty.outliers is None:
         cohort = replace(cohort, notes=(*cohort.notes, OLD_MODEL))
     cases = cohort.cases
@@ -260,16 +257,3 @@ def _table_output(out: Path, overwrite: bool) -> OutputFile:
 def _holds_predictions(path: Path) -> bool:
     headings = csv_headings(path)
     return headings[:4] == ["file", "subject", "label", "predicted"] and headings[-1] == "notes"
-
-
-def _cut_as_in_training(cohort: Cohort, model: Model) -> Cohort:
-    if model.cut is None:
-        return cohort
-    unit = model.learner.vocabulary.unit
-
-    def converted(tree: Tree) -> Tree:  # the cut's limits are in the model's unit
-        factor = unit_factor(tree.unit, unit)
-        return tree if factor is None else tree.scaled(factor, unit)
-
-    trees = TreeView(cohort.trees, range(len(cohort)), converted)
-    return cut_cohort(replace(cohort, trees=trees), model.cut)

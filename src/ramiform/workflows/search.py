@@ -19,6 +19,7 @@ from ramiform.search.index import Queries, SearchIndex, check_request
 from ramiform.search.results import Hit, Result, Results
 from ramiform.sheets.cells import cell, choose_column
 from ramiform.tree.cohort import Case, Cohort, InputRecord
+from ramiform.tree.cuts import Cut, cut_cohort, usual_unit
 from ramiform.wording import counted
 from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, open_source
@@ -38,6 +39,9 @@ class TreeIndex(SearchIndex):
         Where the work runs, and who hears of its progress.
     label, subject
         The columns to use, or "none". By default they are found by their usual names.
+    cut
+        The part of each tree to compare, in the source and in the queries. A library is then read
+        and described anew.
 
     Attributes
     ----------
@@ -59,16 +63,22 @@ class TreeIndex(SearchIndex):
         *,
         label: str | None = None,
         subject: str | None = None,
+        cut: Cut | None = None,
     ) -> None:
         self.log: Sequence[InputRecord] = ()
         self.notes: tuple[str, ...] = ()
         self._subject = subject
-        if isinstance(source, str | PathLike) and is_library(Path(source)):
+        self._cut = cut
+        self._unit: str | None = None
+        if cut is not None and isinstance(source, Corpus):
+            raise UsageError("A prepared index cannot be cut. Give the cut when you make it.")
+        if cut is None and isinstance(source, str | PathLike) and is_library(Path(source)):
             source = Snapshot.open(Path(source))
         if isinstance(source, Corpus):
             super().__init__(source, runner, label=label, subject=subject)
             return
-        cohort = open_source(source, label=label, subject=subject, runner=runner)
+        cohort = open_source(source, label=label, subject=subject, cut=cut, runner=runner)
+        self._unit = None if cut is None else usual_unit(cohort)
         if not len(cohort) and cohort.refused and cohort.refused[0].error:
             raise cohort.refused[0].error
         self.log, self.notes = cohort.log, cohort.notes
@@ -103,11 +113,11 @@ class TreeIndex(SearchIndex):
         return self.results_of(super().isomorphic(asked, k, where=where), asked)
 
     def _read(self, queries: Any) -> Cohort:
-        if isinstance(queries, Cohort):
-            return queries
-        return open_source(
-            queries, label="none", subject="none", runner=self.runner, one_unit=False
-        )
+        if not isinstance(queries, Cohort):
+            queries = open_source(
+                queries, label="none", subject="none", runner=self.runner, one_unit=False
+            )
+        return cut_cohort(queries, self._cut, self._unit)
 
     def results_of(self, results: Sequence[Result], queries: Cohort | None = None) -> Results:
         """Return results together with the log and the notes of reading."""
@@ -124,12 +134,13 @@ def _index_of(
     runner: Runner | None,
     label: str | None = None,
     subject: str | None = None,
+    cut: Cut | None = None,
 ) -> TreeIndex:
     if not isinstance(source, TreeIndex):
-        return TreeIndex(source, runner, label=label, subject=subject)
-    if label is None and subject is None:
+        return TreeIndex(source, runner, label=label, subject=subject, cut=cut)
+    if label is None and subject is None and cut is None:
         return source
-    return TreeIndex(source.corpus, runner, label=label, subject=subject)
+    return TreeIndex(source.corpus, runner, label=label, subject=subject, cut=cut or source._cut)
 
 
 def search_trees(
@@ -143,6 +154,7 @@ def search_trees(
     exact: bool = False,
     label: str | None = None,
     subject: str | None = None,
+    cut: Cut | None = None,
     runner: Runner | None = None,
 ) -> Results:
     """Return the ``k`` trees of ``source`` most like each query, never from its own file.
@@ -163,6 +175,8 @@ def search_trees(
         Score every branch-word vector, even in a large library.
     label, subject
         The source's columns, if they are not found by their usual names.
+    cut
+        The part of each tree to compare, in the source and in the queries.
     runner
         Where the work runs, and who hears of its progress.
 
@@ -172,7 +186,7 @@ def search_trees(
         A :class:`Result` for each query that could be read.
     """
     check_request(k, method, where)
-    return _index_of(source, runner, label, subject).search(
+    return _index_of(source, runner, label, subject, cut).search(
         queries, k, method=method, where=where, other_subjects=other_subjects, exact=exact
     )
 
