@@ -21,6 +21,7 @@ from ramiform.evaluate.permutation import agreement, relabellings
 from ramiform.evaluate.study import Study
 from ramiform.evaluate.validation import Validation, validate
 from ramiform.runner import Runner
+from ramiform.tree.cuts import Cut
 from ramiform.workflows.sources import open_source
 from ramiform.workflows.study import study
 
@@ -94,6 +95,19 @@ def cajal_protocol() -> tuple[float, float]:
     return float(np.mean(predicted == y)), float(matthews_corrcoef(y, predicted))
 
 
+def act4_accuracies() -> dict[str, float]:
+    """Return plain accuracy on the published layer task: dendrites only, on its five folds."""
+    result = study(
+        need_data() / "cohorts/mouse_cortex/act4.csv",
+        methods=["shape", "auto"],
+        cut=Cut(compartment="dendrites"),
+        folds="five",
+        subject="none",
+        permutations=0,
+    )
+    return {name: 100 * score.metrics["accuracy"].value for name, score in result.scores.items()}
+
+
 def main() -> None:
     names = (*BASELINES, *OURS)
     table, remarks, margins, excesses = [], [], [], []
@@ -128,6 +142,8 @@ def main() -> None:
     show("Shuffled labels, points above chance", float(np.mean(excesses)), 1, at_most=True)
     accuracy, mcc = cajal_protocol()
     show("Accuracy under CAJAL's protocol", accuracy, 0.4, note=f"MCC {mcc:.3f}")
+    for name, accuracy in act4_accuracies().items():
+        print(f"ACT-4, dendrites only, {name}: {accuracy:.1f}% (CLEARMIND reports 56.6%)")
 
 
 if __name__ == "__main__":

@@ -3,17 +3,20 @@
 Each study runs the product's own permutation test with the default method, and its test of the
 mean radius. Cross-validated scores and the report are left out, since p does not depend on them.
 
-    python -m benchmarks.designs [null | power] [STUDIES] [DESIGN...]
+    python -m benchmarks.designs [null | power | time] [STUDIES] [DESIGN...]
 """
 
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.special import expit, stdtr
 
+from ramiform import cohort_of, study
 from ramiform.describe.methods import DEFAULT_METHOD
 from ramiform.evaluate.covariates import covariates_of
 from ramiform.evaluate.design import Design
@@ -205,18 +208,40 @@ def power(name: str, studies: int, effect: float, *, words: bool = True) -> np.n
     return np.ma.masked_invalid(np.where(np.isnan(p), np.nan, np.array(p) <= 0.05)).mean(axis=0)
 
 
-def main(what: str = "both", studies: str = "400", *names: str) -> None:
-    if what != "power":
+def covariate_cost(n: int, methods: list[str] | None) -> float:
+    """Return the CPU time of a study and its report with site and age, over that without."""
+    rng = np.random.default_rng(0)
+    trees = [grow_tree(rng, nodes=(44, 100)) for _ in range(n)]
+    cohort = cohort_of(trees, np.arange(n) // 2 % 2, np.arange(n) // 2)
+    columns = ({"place": "abc"[i % 3], "age": str(rng.integers(20, 80))} for i in range(n))
+    cases = [replace(case, columns=own) for case, own in zip(cohort.cases, columns, strict=True)]
+    seconds = []
+    for covariates in ([], ["place", "age"], []):  # the first run only warms up
+        with TemporaryDirectory() as out:
+            start = time.process_time()
+            study(replace(cohort, cases=cases), out, methods=methods, covariates=covariates)
+            seconds.append(time.process_time() - start)
+    return seconds[1] / seconds[2]
+
+
+def main(what: str = "all", studies: str = "400", *names: str) -> None:
+    if what in ("all", "null"):
         print(f"% of {studies} null studies with p <= 0.05: study, mean radius, interaction")
         for name in names or DESIGNS:
             rates = false_positives(name, int(studies))
             print(f"{name:14}", *(f"{100 * rate:5.1f}" for rate in rates), flush=True)
-    if what != "null":
+    if what in ("all", "power"):
         print(f"% of {studies} planted effects found: study (an eighth), mean radius, regression")
         for name in names or ("site", "age", "number", "two_factors"):
             for effect in (0.1, 0.2):
                 rates = power(name, int(studies), effect)
                 print(f"{name:14}{effect:4}", *(f"{100 * r:5.1f}" for r in rates), flush=True)
+    if what in ("all", "time"):
+        for n, methods in ((60, None), (60, ["shape"]), (400, None)):
+            ratio = covariate_cost(n, methods)
+            print(
+                f"{n} trees, {methods or 'default methods'}: {ratio:.2f} times as long", flush=True
+            )
 
 
 if __name__ == "__main__":

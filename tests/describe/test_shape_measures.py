@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.spatial import ConvexHull
 
-from ramiform import cohort_of, measure_trees, plot_orders, plot_sholl, write_tree
+from ramiform import cohort_of, measure_trees, plot_orders, plot_sholl, trace_mask, write_tree
 from ramiform.describe.measures.morphometry import branch_tables, measure_table
 from ramiform.describe.measures.rings import calibre_equivalent
 from ramiform.tree.tree import Tree
@@ -44,6 +44,13 @@ def test_a_narrowing_a_dilation_and_a_taper():
     ):
         found = row(curve(line, radius))
         assert [found[name] for name in names] == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_narrowing_is_found_again_in_a_traced_mask():
+    y, x = np.mgrid[-20:21, -10:211]
+    mask = (abs(y) <= 6.5 - 3 * np.exp(-(((x - 100) / 15) ** 2))) & (abs(x - 100) <= 100)
+    found = row(trace_mask(mask, root=(10, 20)).tree)
+    assert found["max_narrowing"] == pytest.approx(3 / 6.5, abs=0.06)
 
 
 def test_the_bulge_of_a_fork_makes_no_narrowing():

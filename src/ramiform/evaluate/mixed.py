@@ -1,7 +1,8 @@
 """Linear models with a random intercept for each subject, for many measures at once.
 
 The fit is that of lme4's ``y ~ x + (1 | subject)`` by restricted maximum likelihood. With a single
-variance ratio to find, it takes milliseconds, where a general solver takes seconds for a table.
+variance ratio to find it is far quicker than a general solver, and it adds the small-sample errors
+that statsmodels lacks.
 """
 
 from dataclasses import dataclass
