@@ -98,6 +98,12 @@ def test_another_unit_is_a_mix_up(factor):
     assert not result.measures.found()
 
 
+def test_a_single_tree_in_another_unit_is_named():
+    trees = [tree.scaled(1000 if i == 3 else 1, None) for i, tree in enumerate(ducts(N))]
+    result = study(cohort(trees, NAMES[SITE]), methods=["size"], permutations=0)
+    assert "unit of '3.swc': about 1,000 times larger" in warnings(result)[0]
+
+
 def test_reused_ids_give_a_p_that_holds_under_both_readings():
     mouse = np.arange(N) // 5
     trees = cohort(widened(1.6 ** (mouse // 4)), NAMES[mouse // 4], mouse % 4)

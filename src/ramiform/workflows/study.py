@@ -239,7 +239,8 @@ def _cross_validated(
 
     tested_folds = settings.folds if isinstance(settings.folds, int) else folds[0]
     test = PermutationTest(design, covariates, tested_folds, settings.permutations, seed)
-    evidence = gather_evidence(methods, test, _nuisances(result, design, covariates), runner)
+    nuisances = _nuisances(result, design, covariates)
+    evidence = gather_evidence(methods, test, nuisances, runner)
     validation = validate(
         design,
         names,
@@ -260,7 +261,10 @@ def _cross_validated(
         result,
         validation=validation,
         confounds=evidence.confounds,
-        cautions=plan.cautions(cases, design, copies, folds, [c.name for c in covariates]),
+        cautions=[
+            *plan.scale_notes(result.names(design), nuisances),
+            *plan.cautions(cases, design, copies, folds, [c.name for c in covariates]),
+        ],
         adjustment=adjustment,
         least_p=evidence.least_p,
         conclusion=conclude(

@@ -9,7 +9,7 @@ import numpy as np
 
 from ramiform.describe.methods import COSINE_METHODS
 from ramiform.errors import InputError, UsageError
-from ramiform.evaluate.confounds import is_technical
+from ramiform.evaluate.confounds import USUAL, Nuisance, is_technical
 from ramiform.evaluate.covariates import Covariate
 from ramiform.evaluate.design import Design, DesignChoice
 from ramiform.evaluate.folds import codes_of, splits, stratified_folds
@@ -210,6 +210,17 @@ def cautions(
     if few := [name for name, n in subjects.items() if 1 < n < FEW_SUBJECTS]:
         said.append(f"Figures are rough for classes under {FEW_SUBJECTS} subjects: {_listed(few)}.")
     return said
+
+
+def scale_notes(names: Sequence[str], nuisances: Sequence[Nuisance]) -> list[str]:
+    """Name the trees that seem to be in another unit, whether or not that follows the label."""
+    scale = next(nuisance.covariate for nuisance in nuisances if nuisance.kind == "scale")
+    notes = []
+    for code, level in enumerate(scale.levels):
+        if level != USUAL:
+            odd = sorted(names[i] for i in np.flatnonzero(scale.values == code))
+            notes.append(f"Check the unit of {listed(odd)}: {level} than the other trees.")
+    return notes
 
 
 def set_aside_notes(cases: Sequence[Case], design: Design, where: str = "") -> list[str]:
