@@ -24,6 +24,7 @@ from tests.workbench.driving import chromium, command, find_chromium, on_screen,
 
 WINDOW = {"width": 1440, "height": 900}
 ROUNDS = 9
+LOOK_MS = 500
 N_TREES = 10_000
 STOPWATCH = """() => {
   const stage = document.querySelector(".stage");
@@ -108,12 +109,15 @@ def time_edits(browser, folder: Path, image: str) -> None:
             undo(lap("move"))
             drag("d", tip)
             undo(lap("draw"))
-        for _ in range(ROUNDS + 1):
-            page.keyboard.press("n")
-            painted(page)
-            if page.locator(".crossings kbd", has_text="F").count():
-                page.keyboard.press("f")
-                lap("flip")
+        # The server works a flip out while the person looks at the junction.
+        for name, look_ms in (("flip", LOOK_MS), ("flip without looking", 0)):
+            for _ in range(ROUNDS + 1):
+                page.keyboard.press("n")
+                painted(page)
+                page.wait_for_timeout(look_ms)
+                if page.locator(".crossings kbd", has_text="F").count():
+                    page.keyboard.press("f")
+                    lap(name)
         page.close()
     print(f"{image}: 3,504 x 2,336 pixels, a tree of {n_points:,} points")
     for name, (first, *rest) in times.items():  # the first use loads, or compiles, its kernels

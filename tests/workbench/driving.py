@@ -80,6 +80,18 @@ def editing(page):
     assert not page.locator(".toast.error").all_inner_texts()
 
 
+def drag(page, start, end, button="left"):
+    page.mouse.move(*start)
+    page.mouse.down(button=button)
+    page.mouse.move(*end, steps=4)
+    page.mouse.up(button=button)
+
+
+def open_first(page, url):
+    page.goto(url + "#/trace")
+    painted(page)
+
+
 def edit_at(page, position):
     with editing(page):
         page.mouse.click(*on_screen(page, *position[:2]))

@@ -12,6 +12,7 @@ from ramiform.corrections import operations as edits
 from ramiform.corrections.carry import carrier
 from ramiform.corrections.journal import pack, unpack
 from ramiform.corrections.patch import apply_patch, make_patch
+from ramiform.corrections.volume_paths import VolumeSnapper
 from ramiform.errors import InputError
 from ramiform.trace import snap
 from ramiform.tree.tree import POINT_ARRAYS, Tree
@@ -158,3 +159,26 @@ def test_clicked_tips_give_the_true_tree_even_where_segmentation_failed(tmp_path
     assert tree.edge_lengths().sum() == pytest.approx(true_length, rel=0.05)
     with pytest.raises(InputError, match="draw the branch freely"):
         snapper.path(tree, np.array([2.0, 2.0]))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_click_on_a_projection_follows_a_faint_branch_in_depth(rng, sign):
+    trunk = np.column_stack([np.arange(5, 75), np.full(70, 10), np.full(70, 8)])
+    share = np.linspace(0, 1, 200)
+    branch = np.column_stack([30 + 20 * share**2, 10 + 40 * share, 8 + 12 * np.sin(2 * share)])
+    grey = np.zeros((30, 60, 80))
+    for line, brightness in ((branch, 0.45), (trunk, 1)):
+        drawn = np.ones(grey.shape, bool)
+        drawn[tuple(np.rint(line).astype(int).T[::-1])] = False
+        grey[ndimage.distance_transform_edt(drawn) < 2] = brightness
+    noisy = sign * (grey + rng.normal(0, 0.03, grey.shape))
+    snapper = VolumeSnapper(noisy, grey == 1, (1, 1, 2))
+    assert (grey.flat[snapper.faint_voxels(5000)] == 0.45).all()
+
+    tree, along = Tree(np.arange(70) - 1, trunk, np.ones(70)), np.array([0.3, 0.1, 1])
+    tip = snapper.under_click(branch[-1] + 50 * along, along, 2)
+    point, path, _ = snapper.path(tree, tip, None)
+    assert np.linalg.norm(path[-1] - branch[-1]) < 3 and abs(tree.xyz[point, 0] - 30) < 3
+    assert np.linalg.norm(path[:, None] - branch, axis=2).min(axis=1).max() < 2.5
+    with pytest.raises(InputError, match="no vessel can be seen"):
+        snapper.under_click(np.array([10.0, 50, 0]), np.array([0, 0, 1.0]), 2)

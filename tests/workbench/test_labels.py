@@ -117,8 +117,9 @@ def test_values_follow_files_that_are_renamed_or_take_each_others_names(folder, 
     (folder / "0.swc").rename(folder / "1.swc")
     assert api.column("label") == open_source(folder).labels == ["first", "second"]
     save_trees(folder, 1, seed=5)
+    shutil.copy(folder / "2.swc", folder / "backup.swc")
     (folder / "0.swc").replace(folder / "2.swc")  # new content under an old name
-    assert start().column("label") == ["first", "second"]
+    assert start().column("label")[:2] == ["first", "second"]
 
 
 def test_a_dropped_folder_does_not_relabel_the_others(folder, start, tmp_path):

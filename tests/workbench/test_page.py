@@ -12,10 +12,12 @@ from tests.workbench import cases
 from tests.workbench.cases import ROOT, save_crossed, save_trees, save_xray, string_of, tips_of
 from tests.workbench.driving import (
     command,
+    drag,
     edit_at,
     edit_by_key,
     editing,
     on_screen,
+    open_first,
     painted,
     shown_string,
 )
@@ -45,18 +47,6 @@ STEM, UPPER, LOWER = (35, 100), (130, 60), (130, 140)
 
 def go(page, view):
     page.locator("nav").get_by_text(view).click()
-
-
-def open_first(page, url):
-    page.goto(url + "#/trace")
-    painted(page)
-
-
-def drag(page, start, end, button="left"):
-    page.mouse.move(*start)
-    page.mouse.down(button=button)
-    page.mouse.move(*end, steps=4)
-    page.mouse.up(button=button)
 
 
 def test_from_an_empty_folder_to_a_report_and_a_prediction(page, start, tmp_path):
@@ -232,7 +222,7 @@ def test_pointing_lights_a_branch_in_all_three(page, start, folder):
         assert lit() == (False, "", [False] * 3)
 
 
-def test_a_volume_is_rotated_rerooted_and_pruned(page, start, folder):
+def test_a_volume_is_rotated_rerooted_pruned_and_added_to(page, start, folder):
     (tree,) = save_trees(folder.parent / "truth", 1, flatness=0, radius=0.5)
     volume = sitk.GetImageFromArray(render_mask(tree, 0.4).image.astype(np.uint8))
     sitk.WriteImage(volume, folder / "scan.nii.gz")
@@ -255,7 +245,14 @@ def test_a_volume_is_rotated_rerooted_and_pruned(page, start, folder):
     page.keyboard.press("x")
     with editing(page):
         page.mouse.click(*after[after[:, 1].argmax()].tolist())
-    assert api.open("scan.nii.gz")["tips"] < rerooted["tips"]
+    pruned = api.open("scan.nii.gz")
+    assert pruned["tips"] < rerooted["tips"]
+    page.keyboard.press("t")
+    with editing(page):
+        page.mouse.click(*after[after[:, 1].argmax()].tolist())
+    added = api.open("scan.nii.gz")["xyz"].reshape(-1, 3)[len(pruned["parent"]) :]
+    gaps = np.linalg.norm(added[:, None] - traced["xyz"].reshape(-1, 3), axis=2).min(axis=1)
+    assert len(added) > 3 and gaps.max() < 3
 
 
 def test_a_second_tab_and_a_killed_server_lose_nothing(page, folder):

@@ -88,7 +88,7 @@ def exported(bench: Workbench, name: str) -> tuple[bytes, str]:
         return path.read_bytes(), name
     data = BytesIO()
     with ZipFile(data, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-        for file in sorted(path.rglob("[!.]*")):
+        for file in sorted(filter(Path.is_file, path.rglob("[!.]*"))):
             archive.write(bench.path(file), file.relative_to(path))
     return data.getvalue(), f"{name}_trees.zip"
 

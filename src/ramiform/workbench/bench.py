@@ -137,6 +137,7 @@ class Workbench:
         self.items: dict[str, Item] = {}
         self.notes: list[str] = []
         self.changes = Changes(self.settings)
+        self._known = {facts.digest for facts in self.facts.sources.values()}
         self._unread: list[Item] = []
         self._surveyor: threading.Thread | None = None
 
@@ -345,8 +346,9 @@ class Workbench:
     def _follow_renames(self) -> None:
         with self.lock, suppress(OSError):  # tried again at the next scan
             digests = {item.name: item.digest for item in self.items.values() if item.digest}
-            if self.changes.follow_renames(digests):
+            if self.changes.follow_renames(digests, self._known):
                 self._said_changed()
+            self._known = set(digests.values())
 
     def _items_of(
         self, entry: Entry, stamp: str, source: SourceFacts | None, before: Mapping[str, Item]

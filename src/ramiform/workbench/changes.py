@@ -1,7 +1,7 @@
 """Changes to what the user has said of the cases, each of which can be undone."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -54,10 +54,11 @@ class Changes:
             for name, stack in stacks.items()
         }
 
-    def follow_renames(self, digests: Mapping[str, str]) -> bool:
+    def follow_renames(self, digests: Mapping[str, str], known: Container[str]) -> bool:
         """Keep each case's values with its content, given each present case's digest by name.
 
-        Files may even have taken each other's names. Returns whether anything changed.
+        Files may even have taken each other's names, which shows in that their digests are already
+        ``known``. Returns whether anything changed.
         """
         cases = self._annotations.cases
         adrift = {
@@ -76,11 +77,11 @@ class Changes:
             for digest, names in lost.items()
             if len(names) == 1 and len(found[digest]) == 1
         }
-        # The others that are still there were edited or replaced on disk, and stay the same case.
+        # New content under an old name is an edit on disk, and stays the same case.
         entries: dict[str, dict[str, Any] | None] = {
             name: one | {"digest": digests[name]} for name, one in adrift.items() if name in digests
         }
-        entries |= dict.fromkeys(renamed)
+        entries |= {old: None for old in renamed if old not in digests or digests[old] in known}
         entries |= {new: cases[old] for old, new in renamed.items()}
         if entries:
             self._annotations.put(entries)

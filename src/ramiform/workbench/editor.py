@@ -14,6 +14,7 @@ from ramiform.corrections.choices import Choice, Junction
 from ramiform.corrections.history import History
 from ramiform.corrections.journal import Event
 from ramiform.corrections.replay import Replay, loss_message, losses_of
+from ramiform.corrections.volume_paths import VolumeSnapper
 from ramiform.errors import InputError
 from ramiform.tree.paths import project
 from ramiform.tree.tree import Floats, Tree
@@ -45,6 +46,7 @@ class Editor:
         self.last_key: str | None = None  # the page's name for the latest edit
         self.last_message: str | None = None
         self._image: OpenImage | None = None
+        self._volume: tuple[OpenImage, VolumeSnapper] | None = None
         self._flip_ahead: tuple[object, Step] | None = None
         if why := (item.source and item.source.why) or item.progress.why:
             raise as_error(why)
@@ -78,6 +80,14 @@ class Editor:
                 self._flip_ahead = None
                 self._image = OpenImage(self.item.entry, self.bench.folder, self.options)
             return self._image
+
+    @property
+    def volume_snapper(self) -> VolumeSnapper:
+        with self.lock:
+            image = self.image
+            if self._volume is None or self._volume[0] is not image:
+                self._volume = image, VolumeSnapper(image.grey, image.mask(), image.grid.spacing)
+            return self._volume[1]
 
     @property
     def tree(self) -> Tree:
@@ -145,6 +155,8 @@ class Editor:
                 return self._flipped(action)
             case "start":
                 return Step(action, self._started(action))
+            case "snap" if len(self.image.shape) == 3:
+                return self._extended_in_volume(action)
             case "snap" | "draw":
                 return self._extended(action)
         return Step(action, self._corrected(action))
@@ -231,6 +243,17 @@ class Editor:
         said = {name: value for name, value in action.items() if name != "path"} | {"point": point}
         return Step(said, operations.extend(tree, point, path, snapper.radii(path)))
 
+    def _extended_in_volume(self, action: Event) -> Step:
+        tree, snapper = self.tree, self.volume_snapper
+        anchor = self._point(action, "point") if "point" in action else None
+        along = self._place(action, "along")
+        reach = action.get("reach", 0) / self.image.grid.spacing[0]
+        tip = snapper.under_click(self._place(action), along, reach)
+        point, path, radius = snapper.path(tree, tip, anchor)
+        point, path = operations.without_doubling(tree, point, path)
+        extended = operations.extend(tree, point, path, radius[-len(path) :])
+        return Step(action | {"point": point}, extended)
+
     def _corrected(self, action: Event) -> Tree:
         tree, point = self.tree, self._point(action, "point")
         match action["tool"]:
@@ -249,8 +272,8 @@ class Editor:
             raise InputError("that point is not on the tree")
         return int(action[name])
 
-    def _place(self, action: Mapping[str, Any]) -> Floats:
-        at = np.array(action.get("at", ()), float)
+    def _place(self, action: Mapping[str, Any], name: str = "at") -> Floats:
+        at = np.array(action.get(name, ()), float)
         if len(at) not in (2, 3):
             raise InputError("the edit names no place")
         return np.append(at, 0)[:3]

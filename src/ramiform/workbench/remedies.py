@@ -15,6 +15,8 @@ CONTROLS = {
     r"--per-subject": "“One prediction for each subject”",
     r"--covariate": "“Covariates”",
     r"--factor": "“Second factor”",
+    r"Check the --subject column, or leave out --design": "Check the subjects, or the “Design”",
+    r"--design nested": "the nested “Design”",
     r"--design": "“Design”",
     r"--(unit|spacing|channel|mask-label)": "“Image settings”",
     r"--root": "the Auto tool",
@@ -34,14 +36,20 @@ NOT_IN_PAGE = (
 )
 
 
+def with_controls(text: str) -> str:
+    """Put the page's controls in place of options. It is safe for HTML."""
+    for option, control in CONTROLS.items():
+        text = re.sub(rf"(?<![\w'/(-]){option}(?![\w:-])", control, text, flags=re.IGNORECASE)
+    return text
+
+
 def for_page(text: str) -> str:
     """Return a message with the page's controls for options, and without advice that has none."""
     for advice, instead in ADVICE.items():
         text = text.replace(advice, instead)
     if not re.search(OPTION, text):
         return text
-    for option, control in CONTROLS.items():
-        text = re.sub(rf"(?<![\w'/-]){option}(?![\w-])", control, text, flags=re.IGNORECASE)
+    text = with_controls(text)
     for advice in NOT_IN_PAGE:
         text = advice.sub("", text)
     return re.sub(r"(?<=\. )[a-z]", lambda letter: letter[0].upper(), text.strip())

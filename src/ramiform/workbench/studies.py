@@ -19,10 +19,11 @@ from ramiform.wording import counted, listed
 from ramiform.workbench.batch import Outcome, new_result, traced_cohort
 from ramiform.workbench.bench import MissingError, Workbench
 from ramiform.workbench.facts import reason
-from ramiform.workbench.remedies import for_page
+from ramiform.workbench.remedies import for_page, with_controls
 from ramiform.workbench.trees import STATE_NOTES
 
 STUDIES = "studies"
+PLANS = {"quick": [DEFAULT_METHOD], "topology": ["topology"]}  # the others take the usual methods
 SETUP = "setup.json"  # beside each report: its options, and a mark of each case as it then stood
 SETUP_VERSION = 1
 
@@ -32,7 +33,7 @@ class StudyOptions(BaseModel):
 
     target: str | None = None
     task: Literal["auto", "classify", "regress"] = "auto"
-    plan: Literal["default", "quick", "paper"] = "default"
+    plan: Literal["default", "quick", "topology", "paper"] = "default"
     positive: str | None = None
     covariates: list[str] = []
     factor: str | None = None
@@ -53,9 +54,11 @@ def run_study(bench: Workbench, options: StudyOptions, runner: Runner) -> Outcom
     if any(label is not None for label in cohort.labels):  # the others need something to predict
         wanted = options.model_dump(exclude={"target", "plan", "checked_only"})
         wanted["protocol"] = "paper" if options.plan == "paper" else "default"
-        wanted["methods"] = [DEFAULT_METHOD] if options.plan == "quick" else None
+        wanted["methods"] = PLANS.get(options.plan)
     with new_result(bench, STUDIES) as (draft, name):
         study(cohort, draft, name=bench.folder.name, runner=runner, **wanted)
+        report = draft / "report.html"
+        report.write_bytes(with_controls(report.read_bytes().decode()).encode())
         (draft / SETUP).write_text(json.dumps(setup))
     return "The report is ready.", name
 

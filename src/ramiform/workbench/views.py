@@ -5,7 +5,7 @@ from io import BytesIO
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ramiform.corrections.choices import junctions_of
 from ramiform.corrections.journal import Event
@@ -79,16 +79,18 @@ def diagram_points(form: Form, branch: Ints) -> Floats:
     return np.pad(diagram(form)[branch], [(0, 0), (0, 1)])
 
 
-def backdrop(image: OpenImage, blind: bool) -> dict[str, Any]:
+def backdrop(editor: Editor, blind: bool) -> dict[str, Any]:
     """Return a flat image's pixels at their full depth, or dots on a volume's vessels.
+
+    ``faint`` has the dots of what is bright but not segmented, where branches may be missing.
 
     In blind mode, an image with text burned into it gives way to its mask.
     """
+    image = editor.image
     if len(image.shape) == 3:
-        voxels = np.flatnonzero(image.mask())
-        chosen = np.random.default_rng(0).choice(voxels, min(len(voxels), MAX_DOTS), replace=False)
-        dots = np.column_stack(np.unravel_index(chosen, image.shape)[::-1])
-        return {"cloud": dots.astype(np.float32)}
+        hidden = blind and image.image.private
+        faint = [] if hidden else editor.volume_snapper.faint_voxels(MAX_DOTS)
+        return {"cloud": _dots(np.flatnonzero(image.mask()), image), "faint": _dots(faint, image)}
     step = int(np.ceil(np.sqrt(np.prod(image.shape) / MAX_SHOWN)))
     shown = image.mask() if blind and image.image.private else image.shown
     pixels = _as_integers(shown[::step, ::step])
@@ -97,6 +99,13 @@ def backdrop(image: OpenImage, blind: bool) -> dict[str, Any]:
     channels = 3 if pixels.ndim == 3 else 1
     sizes = {"width": width, "height": height, "channels": channels, "step": step}
     return sizes | {"low": low, "high": high, "pixels": pixels}
+
+
+def _dots(voxels: ArrayLike, image: OpenImage) -> Floats:
+    """Return (x, y, z) for some of the voxels with these flat indices."""
+    indices = np.asarray(voxels, np.int64)
+    chosen = np.random.default_rng(0).choice(indices, min(len(indices), MAX_DOTS), replace=False)
+    return np.column_stack(np.unravel_index(chosen, image.shape)[::-1]).astype(np.float32)
 
 
 def thumbnail(bench: Workbench, item: Item) -> tuple[bytes, str]:

@@ -25,6 +25,7 @@ class Edit(BaseModel):
     key: Annotated[str, Field(max_length=64)] | None = None
     tool: Tool
     at: Place | None = None
+    along: Place | None = None
     path: Annotated[list[tuple[Number, Number, Literal[0]]], Field(max_length=50_000)] | None = None
     point: int | None = None
     onto: int | None = None
@@ -76,7 +77,7 @@ def case_routes(bench: Workbench, editors: Editors) -> APIRouter:
 
     @router.get("/backdrop")
     def backdrop(item: Case) -> Response:
-        return packed(views.backdrop(editors.of(item).image, bench.settings.blind))
+        return packed(views.backdrop(editors.of(item), bench.settings.blind))
 
     @router.get("/thumbnail")
     def thumbnail(item: Case) -> Response:

@@ -9,6 +9,7 @@ export const TASKS = [["auto", "As they look"], ["classify", "Classes"], ["regre
 const PLANS = [
   ["default", "Every method, side by side"],
   ["quick", "The default method only (quicker)"],
+  ["topology", "The branching pattern alone"],
   ["paper", "The original paper’s protocol"],
 ];
 const DESIGNS = [
@@ -28,7 +29,7 @@ export function describe({ target, task, plan, positive, covariates, factor, des
   if (target === "none") return `no target${checked_only ? " · checked cases" : ""}`;
   const parts = [
     `${target ?? "labels"}${{ auto: "", classify: " as classes", regress: " as numbers" }[task]}`,
-    { default: "every method", quick: "default method", paper: "paper’s protocol" }[plan],
+    { default: "every method", quick: "default method", topology: "branching pattern", paper: "paper’s protocol" }[plan],
     positive && `positive: ${positive}`,
     covariates.length && `adjusted for ${covariates.join(", ")}`,
     factor && `second factor: ${factor}`,

@@ -53,6 +53,7 @@ export class Crossings {
 
   flip() {
     const { kind, position } = this.current ?? {};
+    clearTimeout(this.ahead);
     if (READINGS[kind]?.[2]) this.session.edit({ tool: "flip", at: position });
   }
 

@@ -25,7 +25,7 @@ function disc(x, y, radius, path = new Path2D()) {
 
 export class Stage {
   constructor(session, backdrop, signal) {
-    Object.assign(this, { session, cloud: backdrop?.cloud, showTree: true, marks: {}, stale: new Set() });
+    Object.assign(this, { session, cloud: backdrop?.cloud, faint: backdrop?.faint, showTree: true, marks: {}, stale: new Set() });
     this.picture = backdrop?.pixels ? new Picture(backdrop) : null;
     this.camera = new Camera(session.info.aspect);
     this.canvases = Object.fromEntries(LAYERS.map((name) => [name, h(`canvas.${name}`)]));
@@ -109,9 +109,11 @@ export class Stage {
   paintImage(context) {
     this.picture?.draw(context, this.camera);
     if (!this.cloud) return;
-    const dots = this.camera.project(this.cloud);
-    context.fillStyle = "#9fb2c42e";
-    for (let i = 0; i < dots.length; i += 2) context.fillRect(dots[i] - 1, dots[i + 1] - 1, 2, 2);
+    for (const [places, color] of [[this.faint, "#d9b38c24"], [this.cloud, "#9fb2c42e"]]) {
+      const dots = this.camera.project(places);
+      context.fillStyle = color;
+      for (let i = 0; i < dots.length; i += 2) context.fillRect(dots[i] - 1, dots[i + 1] - 1, 2, 2);
+    }
   }
 
   paintTree(context) {

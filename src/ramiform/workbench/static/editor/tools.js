@@ -20,6 +20,12 @@ function position({ session, stage }, { x, y, hit }) {
   return dot === null ? null : positionOf(stage.cloud, dot);
 }
 
+/** A click on a volume names a line, on which the server finds the vessel. */
+function lineOfSight({ session, stage: { camera } }, { x, y }) {
+  const along = camera.axes[2].map((share, k) => share / camera.aspect[k]);
+  return { at: camera.unproject(x, y), along: session.info.solid ? along : undefined };
+}
+
 /** A click on the tree chooses where the next path starts; a second one there lets go. */
 function anchorAt({ stage }, hit) {
   stage.mark({ anchor: stage.marks.anchor === hit.point ? null : hit.point, line: null });
@@ -64,13 +70,16 @@ export const TOOLS = {
   snap: {
     title: "Add",
     key: "t",
-    needs: ["picture", "tree"],
+    needs: ["image", "tree"],
     snaps: true,
-    hint: () => "Click a tip, and the path snaps along the duct to the tree. If it crosses other ducts, first click where it starts.",
+    hint: ({ solid }) =>
+      solid
+        ? "Turn the view until a missing tip stands clear, and click it. The path follows the vessel in depth to the tree."
+        : "Click a tip, and the path snaps along the duct to the tree. If it crosses other ducts, first click where it starts.",
     click(editor, place) {
       const hit = editor.stage.hit(place.x, place.y, 5);
       if (hit) anchorAt(editor, hit);
-      else addPath(editor, { tool: "snap", at: position(editor, place) }, place.shift);
+      else addPath(editor, { tool: "snap", ...lineOfSight(editor, place) }, place.shift);
     },
   },
   draw: {
