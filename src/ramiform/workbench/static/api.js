@@ -14,7 +14,9 @@ export class Refusal extends Error {
 /** A length, that much JSON, then the arrays that the JSON lists, each padded to 4 bytes. */
 function unpacked(buffer) {
   const size = new DataView(buffer).getUint32(0, true);
-  const { arrays, ...value } = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, size)));
+  const { arrays, ...value } = JSON.parse(
+    new TextDecoder().decode(new Uint8Array(buffer, 4, size)),
+  );
   let offset = 4 + size;
   for (const [name, type, length] of arrays) {
     value[name] = new ARRAYS[type](buffer, offset, length);

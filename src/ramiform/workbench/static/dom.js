@@ -9,7 +9,8 @@ export function h(tag, properties = {}, ...children) {
   for (const [key, value] of Object.entries(properties)) {
     if (value === undefined || value === null) continue;
     if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
-    else if (key.includes("-") || key === "list" || key === "role") element.setAttribute(key, value);
+    else if (key.includes("-") || key === "list" || key === "role")
+      element.setAttribute(key, value);
     else element[key] = value;
   }
   return fill(element, ...children);
@@ -18,7 +19,9 @@ export function h(tag, properties = {}, ...children) {
 /** Replace the children. If one had the focus, whatever takes its place gets it. */
 export function fill(element, ...children) {
   const controls = () => [...element.querySelectorAll(CONTROLS)];
-  const focused = element.contains(document.activeElement) ? controls().indexOf(document.activeElement) : -1;
+  const focused = element.contains(document.activeElement)
+    ? controls().indexOf(document.activeElement)
+    : -1;
   element.replaceChildren(...children.flat(Infinity).filter((child) => child));
   if (focused >= 0) (controls()[focused] ?? controls().at(-1))?.focus({ preventScroll: true });
   return element;
@@ -32,7 +35,11 @@ export const tick = (box, text) => h("label.tick", {}, box, text);
 
 /** A drop-down list of [value, text] pairs. */
 export function select(options, value, properties = {}) {
-  const element = h("select", properties, options.map(([v, text]) => h("option", { value: v }, text)));
+  const element = h(
+    "select",
+    properties,
+    options.map(([v, text]) => h("option", { value: v }, text)),
+  );
   if (options.some(([v]) => v === value)) element.value = value;
   return element;
 }

@@ -11,7 +11,8 @@ const PATHS = {
   draw: "M4 20l1-5L16 4l4 4L9 19zM14 6l4 4",
   prune: `${ring(6, 7, 2.5)}${ring(6, 17, 2.5)}M8 8.5L21 17M8 15.5L21 7`,
   move: "M12 3v18M3 12h18M9 6l3-3 3 3M9 18l3 3 3-3M6 9l-3 3 3 3M18 9l3 3-3 3",
-  reattach: "M10 14a4 4 0 0 0 6 0l3-3a4 4 0 0 0-6-6l-1 1M14 10a4 4 0 0 0-6 0l-3 3a4 4 0 0 0 6 6l1-1",
+  reattach:
+    "M10 14a4 4 0 0 0 6 0l3-3a4 4 0 0 0-6-6l-1 1M14 10a4 4 0 0 0-6 0l-3 3a4 4 0 0 0 6 6l1-1",
   reroot: `${ring(12, 12, 2)}M20 12a8 8 0 1 1-3-6.2M17 2v4h-4`,
   undo: "M8 5L4 9l4 4M4 9h10a5 5 0 0 1 0 10h-3",
   redo: "M16 5l4 4-4 4M20 9H10a5 5 0 0 0 0 10h3",
@@ -42,4 +43,5 @@ export function icon(name) {
   return svg;
 }
 
-export const iconButton = (name, title, onclick) => h("button.plain", { title, "aria-label": title, onclick }, icon(name));
+export const iconButton = (name, title, onclick) =>
+  h("button.plain", { title, "aria-label": title, onclick }, icon(name));

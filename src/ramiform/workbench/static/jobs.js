@@ -19,7 +19,9 @@ export async function startJob(kind, options) {
 
 export function showJobs(bar) {
   const [title, stage, progress] = [h("strong"), h("span.stage-name"), h("progress")];
-  const cancel = h("button.small", { onclick: () => post("job/cancel").then(() => refresh(), complain) });
+  const cancel = h("button.small", {
+    onclick: () => post("job/cancel").then(() => refresh(), complain),
+  });
   fill(bar, h(".spinner"), title, progress, stage, h("span.grow"), cancel);
 
   changes.addEventListener("job", () => {
@@ -36,7 +38,8 @@ export function showJobs(bar) {
       watched = null;
       if (job.state === "failed") ask(`${job.title} did not finish`, h("p", {}, job.message));
       else toast(job.state === "cancelled" ? "Cancelled." : job.message);
-      if (job.kind === "export" && job.made && job.id === started) h("a", { href: `api/exports/${job.made}`, download: "" }).click();
+      if (job.kind === "export" && job.made && job.id === started)
+        h("a", { href: `api/exports/${job.made}`, download: "" }).click();
       changes.dispatchEvent(new CustomEvent("finished", { detail: job }));
     }
   });

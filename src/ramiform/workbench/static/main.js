@@ -38,13 +38,26 @@ async function route() {
   fill(main, view);
   try {
     if (store.blind && UNBLINDING.has(name)) {
-      fill(view, blank("Hidden in blind mode", "Results would show the labels. Switch blind mode off when you have finished tracing."));
+      fill(
+        view,
+        blank(
+          "Hidden in blind mode",
+          "Results would show the labels. Switch blind mode off when you have finished tracing.",
+        ),
+      );
     } else {
       const show = await VIEWS[name]();
       if (!signal.aborted) await show(view, parts.map(decodeURIComponent), signal);
     }
   } catch (error) {
-    fill(view, blank("This cannot be shown", error.message, h("a.button", { href: "#/cohort" }, "Back to the cohort")));
+    fill(
+      view,
+      blank(
+        "This cannot be shown",
+        error.message,
+        h("a.button", { href: "#/cohort" }, "Back to the cohort"),
+      ),
+    );
   }
 }
 
@@ -67,6 +80,8 @@ changes.addEventListener("cohort", () => {
 window.addEventListener("hashchange", route);
 changes.addEventListener("reopen", route);
 acceptDrops(document.body);
-await refresh(true).catch((error) => fill(main, blank("The folder cannot be opened", error.message)));
+await refresh(true).catch((error) =>
+  fill(main, blank("The folder cannot be opened", error.message)),
+);
 window.addEventListener("focus", () => refresh(true).catch(() => {}));
 keepFresh();

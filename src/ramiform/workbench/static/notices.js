@@ -29,7 +29,8 @@ export async function ask(title, body, confirm, decline = confirm ? "Cancel" : "
 /** Offer [title, explanation, action] choices. Resolves to what the chosen action gives. */
 export async function choose(title, choices) {
   const offered = choices.filter(Boolean);
-  const button = ([name, text], i) => h("button", { value: `${i}` }, h("strong", {}, name), h("small", {}, text));
+  const button = ([name, text], i) =>
+    h("button", { value: `${i}` }, h("strong", {}, name), h("small", {}, text));
   const chosen = await answer(title, h(".menu", {}, offered.map(button)), null, "Close");
   return offered[chosen]?.[2]();
 }
@@ -37,7 +38,12 @@ export async function choose(title, choices) {
 /** Resolves to the value of the button that closed the dialog, which is empty for Esc. */
 function answer(title, body, confirm, decline) {
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, decline);
-  const buttons = h(".row.end", {}, cancel, confirm && h("button.primary", { value: "yes" }, confirm));
+  const buttons = h(
+    ".row.end",
+    {},
+    cancel,
+    confirm && h("button.primary", { value: "yes" }, confirm),
+  );
   const form = h("form", { method: "dialog" }, h("h2", {}, title), body, buttons);
   const dialog = h("dialog", { "aria-label": title }, form);
   document.body.append(dialog);

@@ -4,7 +4,15 @@ import { get } from "./api.js";
 
 const POLL_MS = 1000;
 const HAS_TREE = new Set(["automatic", "corrected", "imported", "checked"]);
-const RANKS = { automatic: 0, corrected: 1, untraced: 2, refused: 3, imported: 4, checked: 5, excluded: 6 };
+const RANKS = {
+  automatic: 0,
+  corrected: 1,
+  untraced: 2,
+  refused: 3,
+  imported: 4,
+  checked: 5,
+  excluded: 6,
+};
 
 export const STATES = {
   untraced: "Untraced",
@@ -28,7 +36,9 @@ function take({ fields, rows, ...cohort }) {
     fields.forEach((name, i) => (row[name] = values[i]));
     return row;
   });
-  cases.sort((a, b) => RANKS[a.state] - RANKS[b.state] || (a.confidence ?? 1) - (b.confidence ?? 1));
+  cases.sort(
+    (a, b) => RANKS[a.state] - RANKS[b.state] || (a.confidence ?? 1) - (b.confidence ?? 1),
+  );
   Object.assign(store, cohort, { cases, byId: new Map(cases.map((row) => [row.id, row])) });
   changes.dispatchEvent(new Event("cohort"));
 }

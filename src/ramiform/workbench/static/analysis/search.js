@@ -45,12 +45,24 @@ export function searchView(view, [id], signal) {
     if (asked !== latest) return;
     fill(hits);
     if (found instanceof Error) return fill(pair, blank("The search did not run", found.message));
-    if (!found.hits.length) return fill(pair, blank("No other case to compare with", "Trace or add more cases."));
+    if (!found.hits.length)
+      return fill(pair, blank("No other case to compare with", "Trace or add more cases."));
     const hit = ({ id, score }) => {
       const row = store.byId.get(id);
-      return row && caseButton(row, (event) => compare(row, event.currentTarget), h("b", { title: "Similarity" }, score.toFixed(2)));
+      return (
+        row &&
+        caseButton(
+          row,
+          (event) => compare(row, event.currentTarget),
+          h("b", { title: "Similarity" }, score.toFixed(2)),
+        )
+      );
     };
-    fill(hits, found.notes.map((note) => h("p.caution", {}, note)), found.hits.map(hit));
+    fill(
+      hits,
+      found.notes.map((note) => h("p.caution", {}, note)),
+      found.hits.map(hit),
+    );
     hits.querySelector("button")?.click();
   }
 
@@ -67,7 +79,15 @@ export function searchView(view, [id], signal) {
       caseButton(query, () => (location.hash = `#/trace/${query.id}`)),
       picker((row) => (location.hash = `#/search/${row.id}`)),
       field("Compared by", select(METHODS, chosen.method, { onchange: choose("method", "value") })),
-      query.subject && tick(h("input", { type: "checkbox", checked: chosen.other_subjects, onchange: choose("other_subjects", "checked") }), "Other subjects only"),
+      query.subject &&
+        tick(
+          h("input", {
+            type: "checkbox",
+            checked: chosen.other_subjects,
+            onchange: choose("other_subjects", "checked"),
+          }),
+          "Other subjects only",
+        ),
       hits,
     ),
     pair,

@@ -22,7 +22,11 @@ const changedSince = (n) => `${counted(n, "case")} changed since`;
 /** The report runs no scripts of its own, so its cases get their links from here. */
 function report({ name, changed }, signal) {
   const base = `api/studies/${name}`;
-  const frame = h("iframe", { title: "The report", sandbox: "allow-same-origin allow-top-navigation-by-user-activation", src: `${base}/report.html` });
+  const frame = h("iframe", {
+    title: "The report",
+    sandbox: "allow-same-origin allow-top-navigation-by-user-activation",
+    src: `${base}/report.html`,
+  });
   frame.addEventListener("load", () => {
     const page = frame.contentDocument;
     if (!page) return;
@@ -31,16 +35,33 @@ function report({ name, changed }, signal) {
     for (const card of page.querySelectorAll("[data-case]")) {
       if (!ids.has(card.dataset.case)) continue;
       const href = new URL(`#/trace/${ids.get(card.dataset.case)}`, location).href;
-      card.append(h("a", { href, target: "_top", title: `Open ${card.dataset.case} in the editor` }));
+      card.append(
+        h("a", { href, target: "_top", title: `Open ${card.dataset.case} in the editor` }),
+      );
     }
     frame.contentWindow.scrollTo(0, scrolled.get(name) ?? 0);
     frame.dataset.ready = "";
     signal.addEventListener("abort", () => scrolled.set(name, frame.contentWindow?.scrollY));
   });
-  const save = (file, text) => h("a.button", { href: `${base}/${file}`, download: file }, icon("download"), text);
-  const stale = changed > 0 && h("p.caution", {}, `${changedSince(changed)}. Run the study again to bring it up to date.`);
+  const save = (file, text) =>
+    h("a.button", { href: `${base}/${file}`, download: file }, icon("download"), text);
+  const stale =
+    changed > 0 &&
+    h("p.caution", {}, `${changedSince(changed)}. Run the study again to bring it up to date.`);
   const where = `Click a case to open it. All files are in ramiform-results/studies/${name}.`;
-  return h(".report", {}, h(".row", {}, h("span.grow.soft", {}, where), save("predictions.csv", "Predictions"), save("report.html", "Report")), stale, frame);
+  return h(
+    ".report",
+    {},
+    h(
+      ".row",
+      {},
+      h("span.grow.soft", {}, where),
+      save("predictions.csv", "Predictions"),
+      save("report.html", "Report"),
+    ),
+    stale,
+    frame,
+  );
 }
 
 export async function studyView(view, [name], signal) {
@@ -49,7 +70,8 @@ export async function studyView(view, [name], signal) {
   if (!name && !studies.length && !store.cases.some(hasTree)) return fill(view, noTrees());
   const shown = name ? studies.find((one) => one.name === name) : studies[0];
   if (shown) history.replaceState(null, "", `#/study/${encodeURIComponent(shown.name)}`);
-  if (!drafts.has(shown?.name)) drafts.set(shown?.name, structuredClone(shown?.options ?? DEFAULTS));
+  if (!drafts.has(shown?.name))
+    drafts.set(shown?.name, structuredClone(shown?.options ?? DEFAULTS));
   const link = (one) =>
     h(
       "a.past",
@@ -60,9 +82,16 @@ export async function studyView(view, [name], signal) {
     );
   const nothing = name
     ? blank("There is no such report", "It may have been moved or deleted.")
-    : blank("No report yet", "A study tests each method on subjects that it has never seen, and answers in plain words: can the classes be told apart, how surely, and better than by size alone?");
+    : blank(
+        "No report yet",
+        "A study tests each method on subjects that it has never seen, and answers in plain words: can the classes be told apart, how surely, and better than by size alone?",
+      );
   const reports = studies.length > 0 && [h("h3", {}, "Reports"), studies.map(link)];
-  fill(view, h("aside.side", {}, setupForm(drafts.get(shown?.name), signal), reports), shown ? report(shown, signal) : nothing);
+  fill(
+    view,
+    h("aside.side", {}, setupForm(drafts.get(shown?.name), signal), reports),
+    shown ? report(shown, signal) : nothing,
+  );
 
   const showNew = ({ detail: job }) => {
     if (job.kind !== "study" || !job.made) return;

@@ -12,9 +12,14 @@ export const badge = (state) => h(`span.badge.${state}`, {}, STATES[state]);
 export const caseName = (row) => h("span.name", { title: row.name }, h("bdi", {}, row.name));
 
 export const noSuchCase = () =>
-  blank("There is no such case", "It may have been renamed, or taken out of the folder.", h("a.button.primary", { href: "#/cohort" }, "Go to the cohort"));
+  blank(
+    "There is no such case",
+    "It may have been renamed, or taken out of the folder.",
+    h("a.button.primary", { href: "#/cohort" }, "Go to the cohort"),
+  );
 
-export const menuButton = (current) => iconButton("more", "Exclude, replace and more", () => caseMenu(current()));
+export const menuButton = (current) =>
+  iconButton("more", "Exclude, replace and more", () => caseMenu(current()));
 
 export class Card {
   constructor() {
@@ -23,8 +28,26 @@ export class Card {
     this.facts = h(".facts");
     this.boxes = store.blind ? [] : [new ValueBox("label"), new ValueBox("subject")];
     for (const { element, column } of this.boxes) element.placeholder = titleOf(column);
-    const inputs = !store.blind && h(".inputs", {}, this.boxes.map((box) => box.element));
-    this.element = h("article.card", {}, this.picture, h(".title", {}, this.title, menuButton(() => this.row)), this.facts, inputs);
+    const inputs =
+      !store.blind &&
+      h(
+        ".inputs",
+        {},
+        this.boxes.map((box) => box.element),
+      );
+    this.element = h(
+      "article.card",
+      {},
+      this.picture,
+      h(
+        ".title",
+        {},
+        this.title,
+        menuButton(() => this.row),
+      ),
+      this.facts,
+      inputs,
+    );
   }
 
   show(row) {
@@ -35,13 +58,18 @@ export class Card {
     if (before?.revision !== row.revision || before.why !== row.why) {
       const image = h("img", { alt: "", draggable: false, onerror: () => image.remove() });
       if (!row.why) image.src = thumbnail(row);
-      fill(this.picture, row.why ? h(".why", { title: row.why }, icon("warning"), h("span", {}, row.why)) : image);
+      fill(
+        this.picture,
+        row.why ? h(".why", { title: row.why }, icon("warning"), h("span", {}, row.why)) : image,
+      );
       Object.assign(this.picture, { href: `#/trace/${row.id}`, ariaLabel: `Open ${row.name}` });
       this.picture.dataset.kind = row.kind;
     }
     fill(this.title, caseName(row));
     const title = `Confidence ${row.confidence?.toFixed(2)}: an order for checking, not a probability`;
-    const meter = row.state === "automatic" && h("progress", { value: row.confidence, title, "aria-label": title });
+    const meter =
+      row.state === "automatic" &&
+      h("progress", { value: row.confidence, title, "aria-label": title });
     const last = row.excluded ?? (row.tips !== null && counted(row.tips, "tip"));
     fill(this.facts, badge(row.state), meter, h("span.grow", { title: row.excluded }, last));
     for (const box of this.boxes) box.show(row);

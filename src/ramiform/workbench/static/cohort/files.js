@@ -13,7 +13,9 @@ const MAX_LISTED = 8;
 
 export function chooseFiles(properties, then = addFiles) {
   const input = h("input", { type: "file", ...properties });
-  input.addEventListener("change", () => then([...input.files].map((file) => [file.webkitRelativePath || file.name, file])));
+  input.addEventListener("change", () =>
+    then([...input.files].map((file) => [file.webkitRelativePath || file.name, file])),
+  );
   input.click();
 }
 
@@ -26,17 +28,27 @@ export async function addFiles(files, { quiet = false } = {}) {
   for (const pair of sheets.length === visible.length ? sheets : []) {
     if (!PART_OF_TREE.test(pair[0]) || (await namesCases(pair[1]))) alone.push(pair);
   }
-  const names = await copy(visible.filter((pair) => !alone.includes(pair)), quiet);
+  const names = await copy(
+    visible.filter((pair) => !alone.includes(pair)),
+    quiet,
+  );
   for (const pair of sheets) {
     const readable = !/\.(xls|xlsb|ods)$/i.test(pair[0]); // or it has just been refused
-    const wanted = alone.includes(pair) || (readable && (!PART_OF_TREE.test(pair[0]) || (await namesCases(pair[1]))));
+    const wanted =
+      alone.includes(pair) ||
+      (readable && (!PART_OF_TREE.test(pair[0]) || (await namesCases(pair[1]))));
     if (wanted) await importSheet(pair[1]);
   }
   return names;
 }
 
 /** Tell a sheet of cases, such as "lymph node status.csv", from a tree's table of nodes. */
-const namesCases = (file) => preview(file).then((found) => found.matched > 0 && Boolean(found.label || found.subject || /file|image/i.test(found.file)), () => false);
+const namesCases = (file) =>
+  preview(file).then(
+    (found) =>
+      found.matched > 0 && Boolean(found.label || found.subject || /file|image/i.test(found.file)),
+    () => false,
+  );
 
 async function copy(files, quiet) {
   if (!files.length) return [];
@@ -49,7 +61,9 @@ async function copy(files, quiet) {
     document.getElementById("toasts").append(status);
     try {
       if (file.size > store.maxUpload) {
-        throw new Error(`It is over the limit of ${store.maxUpload / 2 ** 20} MB. Copy it into the folder yourself.`);
+        throw new Error(
+          `It is over the limit of ${store.maxUpload / 2 ** 20} MB. Copy it into the folder yourself.`,
+        );
       }
       const saved = await put("files", { name }, file);
       names.push(saved.name);
@@ -62,10 +76,15 @@ async function copy(files, quiet) {
   const arrived = await post("files/end").catch(complain);
   await refresh().catch(() => {});
   const known = names.length - nNew;
-  if (names.length && !quiet) toast(`Added ${counted(nNew, "file")}${known ? `; ${known} already here` : ""}.`);
+  if (names.length && !quiet)
+    toast(`Added ${counted(nNew, "file")}${known ? `; ${known} already here` : ""}.`);
   if (refusals.length) {
-    const more = refusals.length > MAX_LISTED && h("li", {}, `and ${refusals.length - MAX_LISTED} more`);
-    await ask(`${counted(refusals.length, "file")} not added`, h("ul", {}, refusals.slice(0, MAX_LISTED), more));
+    const more =
+      refusals.length > MAX_LISTED && h("li", {}, `and ${refusals.length - MAX_LISTED} more`);
+    await ask(
+      `${counted(refusals.length, "file")} not added`,
+      h("ul", {}, refusals.slice(0, MAX_LISTED), more),
+    );
   }
   if (arrived?.kept.length) await offerNewLabels(arrived.kept);
   return names;
@@ -73,9 +92,14 @@ async function copy(files, quiet) {
 
 /** Only the user knows whether `a/x` and `a/y` beside `b/` are classes, or the subjects of one. */
 async function offerNewLabels(kept) {
-  const line = ({ label, instead, cases }) => h("li", {}, `${counted(cases, "case")} labelled “${label}” would become “${instead}”.`);
-  const body = [h("p", {}, "With the new files, the folders one level up could be the classes instead."), h("ul", {}, kept.slice(0, MAX_LISTED).map(line))];
-  if (await ask("The labels were kept", body, "Use the new labels", "Keep them")) await step("undo");
+  const line = ({ label, instead, cases }) =>
+    h("li", {}, `${counted(cases, "case")} labelled “${label}” would become “${instead}”.`);
+  const body = [
+    h("p", {}, "With the new files, the folders one level up could be the classes instead."),
+    h("ul", {}, kept.slice(0, MAX_LISTED).map(line)),
+  ];
+  if (await ask("The labels were kept", body, "Use the new labels", "Keep them"))
+    await step("undo");
 }
 
 /** A dropped folder keeps its subfolders, which may be classes or DICOM series. */
@@ -89,7 +113,7 @@ async function dropped(transfer) {
       continue;
     }
     const reader = entry.createReader();
-    for (let batch; (batch = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
+    for (let batch; (batch = await new Promise((...ends) => reader.readEntries(...ends))).length;) {
       pending.push(...batch);
     }
   }
@@ -102,7 +126,10 @@ export function acceptDrops(body) {
     event.preventDefault();
     body.classList.add("dropping");
   });
-  body.addEventListener("dragleave", (event) => event.relatedTarget || body.classList.remove("dropping"));
+  body.addEventListener(
+    "dragleave",
+    (event) => event.relatedTarget || body.classList.remove("dropping"),
+  );
   body.addEventListener("drop", (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();

@@ -16,7 +16,11 @@ export function welcome() {
       {},
       icon("upload"),
       h("h1", {}, "Drop images or trees here"),
-      h("p", {}, "DICOM, PNG, JPEG, TIFF, NIfTI and NRRD images, or SWC and other tracings. They are copied into the folder, and never leave this computer."),
+      h(
+        "p",
+        {},
+        "DICOM, PNG, JPEG, TIFF, NIfTI and NRRD images, or SWC and other tracings. They are copied into the folder, and never leave this computer.",
+      ),
       h(
         ".row",
         {},
@@ -43,14 +47,26 @@ export function nextStep(counts) {
   const open = (text, href) => h("a.button.primary", { href }, text);
   const unchecked = (counts.automatic ?? 0) + (counts.corrected ?? 0);
   if (counts.untraced) {
-    return [`${counted(counts.untraced, "image")} to trace. Open one and click its root, or let Ramiform guess the roots.`, primary("Trace all automatically", () => startJob("trace"))];
+    return [
+      `${counted(counts.untraced, "image")} to trace. Open one and click its root, or let Ramiform guess the roots.`,
+      primary("Trace all automatically", () => startJob("trace")),
+    ];
   }
   if (unchecked) {
-    return [`${counted(unchecked, "tracing")} to check. No automatic tracing is right every time.`, open("Check the least certain", `#/trace/${store.cases[0].id}`)];
+    return [
+      `${counted(unchecked, "tracing")} to check. No automatic tracing is right every time.`,
+      open("Check the least certain", `#/trace/${store.cases[0].id}`),
+    ];
   }
-  if (store.blind) return ["Nothing is left to check. Switch blind mode off to label and study the cases."];
+  if (store.blind)
+    return ["Nothing is left to check. Switch blind mode off to label and study the cases."];
   const trees = store.cases.filter(hasTree);
   const unlabelled = trees.filter((row) => !row.label).length;
-  if (unlabelled) return [`${counted(unlabelled, "tree")} without a label. Type labels and subjects, or import a sheet.`];
-  return trees.length ? ["Every tree has a label.", open("Run a study", "#/study")] : ["No case can be used. Each card says why."];
+  if (unlabelled)
+    return [
+      `${counted(unlabelled, "tree")} without a label. Type labels and subjects, or import a sheet.`,
+    ];
+  return trees.length
+    ? ["Every tree has a label.", open("Run a study", "#/study")]
+    : ["No case can be used. Each card says why."];
 }

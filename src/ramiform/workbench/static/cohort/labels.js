@@ -30,7 +30,9 @@ export function setValues(rows, valuesFor, clear = false) {
   const [values, was] = [{}, {}];
   for (const row of rows) {
     values[row.id] = valuesFor(row);
-    was[row.id] = Object.fromEntries(Object.keys(values[row.id]).map((column) => [column, valueOf(row, column)]));
+    was[row.id] = Object.fromEntries(
+      Object.keys(values[row.id]).map((column) => [column, valueOf(row, column)]),
+    );
   }
   return change("labels", { values, was, clear });
 }
@@ -45,14 +47,22 @@ export class ValueBox {
       list: Object.hasOwn(ROLES, column) ? `${column}s` : null,
       maxLength: 200,
       onchange: () => this.save(),
-      onkeydown: (event) => event.key === "Escape" && (this.element.value = this.element.defaultValue),
+      onkeydown: (event) =>
+        event.key === "Escape" && (this.element.value = this.element.defaultValue),
     });
   }
 
   async save() {
-    const { element, column, row: { id } } = this;
+    const {
+      element,
+      column,
+      row: { id },
+    } = this;
     const typed = element.value;
-    const wish = () => ({ values: { [id]: { [column]: typed } }, was: { [id]: { [column]: element.defaultValue || null } } });
+    const wish = () => ({
+      values: { [id]: { [column]: typed } },
+      was: { [id]: { [column]: element.defaultValue || null } },
+    });
     await change("labels", wish);
     const saved = valueOf(store.byId.get(id) ?? this.row, column) ?? "";
     if (element.value === typed) element.value = saved;
@@ -64,7 +74,8 @@ export class ValueBox {
     const value = valueOf(row, column) ?? "";
     this.row = row;
     // What is being typed stays, and so does the selection in a box whose value is the same.
-    if (element.value === element.defaultValue && element.value !== value) element.defaultValue = element.value = value;
+    if (element.value === element.defaultValue && element.value !== value)
+      element.defaultValue = element.value = value;
     element.classList.toggle("typed", row.typed.includes(column));
     element.title = row.typed.includes(column) ? "Typed here, so no sheet replaces it" : "";
   }
@@ -79,11 +90,17 @@ export async function labelMany(rows) {
     h("p", {}, "This replaces what they have now. A new name makes a new column."),
     h(".row", {}, field("Set the column", column), field("to", value)),
     tick(clear, "Empty it instead"),
-    h("datalist", { id: "columns" }, names.map((name) => h("option", { value: name }))),
+    h(
+      "datalist",
+      { id: "columns" },
+      names.map((name) => h("option", { value: name })),
+    ),
   ];
   if (!(await ask(`Label ${counted(rows.length, "case")}`, body, "Apply"))) return;
   const wanted = column.value.trim().toLowerCase();
-  const name = [...Object.keys(ROLES), ...store.headings].find((one) => one.toLowerCase() === wanted) ?? column.value;
+  const name =
+    [...Object.keys(ROLES), ...store.headings].find((one) => one.toLowerCase() === wanted) ??
+    column.value;
   await setValues(rows, () => ({ [name]: clear.checked ? "" : value.value }), clear.checked);
 }
 

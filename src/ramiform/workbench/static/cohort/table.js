@@ -9,7 +9,8 @@ import { labelMany, setValues, titleOf, ValueBox } from "./labels.js";
 
 const MAX_COLUMNS = 40;
 
-export const tableColumns = () => (store.blind ? [] : ["label", "subject", ...store.headings].slice(0, MAX_COLUMNS));
+export const tableColumns = () =>
+  store.blind ? [] : ["label", "subject", ...store.headings].slice(0, MAX_COLUMNS);
 
 /** The chosen cases among those shown. Shift chooses all since the last one. Event: "change". */
 export class Selection extends EventTarget {
@@ -27,7 +28,9 @@ export class Selection extends EventTarget {
   }
 
   click(id, chosen, extend) {
-    const ends = [id, extend ? this.last : id].map((one) => this.shown.findIndex((row) => row.id === one));
+    const ends = [id, extend ? this.last : id].map((one) =>
+      this.shown.findIndex((row) => row.id === one),
+    );
     const found = ends.filter((place) => place >= 0);
     this.last = id;
     this.set(this.shown.slice(Math.min(...found), Math.max(...found) + 1), chosen);
@@ -37,10 +40,25 @@ export class Selection extends EventTarget {
 export class TableRow {
   constructor(columns, selection) {
     const onclick = (event) => selection.click(this.row.id, this.tick.checked, event.shiftKey);
-    Object.assign(this, { selection, tick: h("input", { type: "checkbox", onclick }), link: h("a"), state: h("span") });
+    Object.assign(this, {
+      selection,
+      tick: h("input", { type: "checkbox", onclick }),
+      link: h("a"),
+      state: h("span"),
+    });
     this.boxes = columns.map((column) => new ValueBox(column));
-    const cells = [this.tick, this.link, this.state, ...this.boxes.map((box) => box.element), menuButton(() => this.row)];
-    this.element = h(".line", { role: "row", onpaste: (event) => this.paste(event, columns) }, cells);
+    const cells = [
+      this.tick,
+      this.link,
+      this.state,
+      ...this.boxes.map((box) => box.element),
+      menuButton(() => this.row),
+    ];
+    this.element = h(
+      ".line",
+      { role: "row", onpaste: (event) => this.paste(event, columns) },
+      cells,
+    );
   }
 
   show(row) {
@@ -57,17 +75,25 @@ export class TableRow {
 
   /** Cells copied from a spreadsheet fill the table downwards and to the right. */
   paste(event, columns) {
-    const lines = event.clipboardData.getData("text").replace(/\r?\n$/, "").split(/\r?\n/).map((line) => line.split("\t"));
+    const lines = event.clipboardData
+      .getData("text")
+      .replace(/\r?\n$/, "")
+      .split(/\r?\n/)
+      .map((line) => line.split("\t"));
     const left = columns.indexOf(event.target.dataset.column);
     if (left < 0 || lines.flat().length < 2) return;
     event.preventDefault();
     const { shown } = this.selection;
-    const rows = shown.slice(shown.findIndex(({ id }) => id === this.row.id)).slice(0, lines.length);
+    const rows = shown
+      .slice(shown.findIndex(({ id }) => id === this.row.id))
+      .slice(0, lines.length);
     if (rows.length < lines.length || lines.some((cells) => left + cells.length > columns.length)) {
       return toast("The copied cells do not fit here, so nothing was pasted.", "error");
     }
     const cellsOf = new Map(rows.map((row, i) => [row, lines[i]]));
-    setValues(rows, (row) => Object.fromEntries(cellsOf.get(row).map((text, k) => [columns[left + k], text])));
+    setValues(rows, (row) =>
+      Object.fromEntries(cellsOf.get(row).map((text, k) => [columns[left + k], text])),
+    );
   }
 }
 
@@ -80,21 +106,35 @@ export function tableHead(columns, selection) {
     indeterminate: rows.length > 0 && rows.length < shown.length,
     onchange: () => selection.set(shown, all.checked),
   });
-  return [all, ["Case", "State", ...columns.map(titleOf)].map((title) => h("span", { role: "columnheader", title }, title))];
+  return [
+    all,
+    ["Case", "State", ...columns.map(titleOf)].map((title) =>
+      h("span", { role: "columnheader", title }, title),
+    ),
+  ];
 }
 
 export function selectionBar({ rows }) {
-  const button = (text, act, among = rows) => among.length > 0 && h("button.small", { onclick: () => act(among) }, text);
-  const [excluded, included] = [true, false].map((out) => rows.filter((row) => (row.state === "excluded") === out));
+  const button = (text, act, among = rows) =>
+    among.length > 0 && h("button.small", { onclick: () => act(among) }, text);
+  const [excluded, included] = [true, false].map((out) =>
+    rows.filter((row) => (row.state === "excluded") === out),
+  );
   if (!rows.length) {
-    const typing = store.blind ? "" : " Enter goes down a column, and cells from a spreadsheet can be pasted.";
+    const typing = store.blind
+      ? ""
+      : " Enter goes down a column, and cells from a spreadsheet can be pasted.";
     return h("span.soft", {}, `Tick cases to change them together.${typing}`);
   }
   return [
     h("strong", {}, `${counted(rows.length, "case")} selected`),
     !store.blind && [
       button("Set a column…", labelMany),
-      button("Image settings…", imageSettings, rows.filter((row) => row.kind === "image")),
+      button(
+        "Image settings…",
+        imageSettings,
+        rows.filter((row) => row.kind === "image"),
+      ),
       button("Reset…", forget),
     ],
     button("Exclude…", exclude, included),

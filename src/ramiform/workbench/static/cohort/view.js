@@ -16,8 +16,14 @@ import { Selection, selectionBar, tableColumns, tableHead, TableRow } from "./ta
 const MAX_SUGGESTIONS = 200;
 const MAX_CELLS = 500;
 const SHEETS = { accept: ".csv,.tsv,.txt,.xlsx,.xlsm,.xls,.ods" };
-const ORDERS = [["doubt", "Least certain first"], ["name", "By name"]];
-const LAYOUTS = [["cards", "Cards"], ["table", "Table"]];
+const ORDERS = [
+  ["doubt", "Least certain first"],
+  ["name", "By name"],
+];
+const LAYOUTS = [
+  ["cards", "Cards"],
+  ["table", "Table"],
+];
 const chosen = { state: "", order: "doubt", layout: "cards", text: "", scroll: 0 }; // kept while other views show
 
 const button = (name, text, onclick) => h("button", { onclick }, name && icon(name), text);
@@ -26,7 +32,9 @@ const distinct = (column) => [...new Set(store.cases.map((row) => row[column]).f
 function shownCases() {
   const text = chosen.text.trim().toLowerCase();
   const words = (row) => [row.name, row.label, row.subject, row.excluded].join("\n").toLowerCase();
-  const shown = store.cases.filter((row) => (!chosen.state || row.state === chosen.state) && (!text || words(row).includes(text)));
+  const shown = store.cases.filter(
+    (row) => (!chosen.state || row.state === chosen.state) && (!text || words(row).includes(text)),
+  );
   return chosen.order === "name" ? shown.sort((a, b) => a.place - b.place) : shown;
 }
 
@@ -38,7 +46,15 @@ function summary(labels, subjects) {
     store.blind && "names and labels hidden",
     store.unread && `reading ${counted(store.unread, "file")}…`,
   ];
-  const showNotes = () => ask("How the folder was read", h("ul", {}, store.notes.map((note) => h("li", {}, note))));
+  const showNotes = () =>
+    ask(
+      "How the folder was read",
+      h(
+        "ul",
+        {},
+        store.notes.map((note) => h("li", {}, note)),
+      ),
+    );
   const link = (text, onclick) => [" · ", h("button.link", { onclick }, text)];
   return [
     facts.filter(Boolean).join(" · "),
@@ -50,7 +66,12 @@ function summary(labels, subjects) {
 /** The cases that are shown, as cards or as a table. */
 class Cases {
   constructor(signal) {
-    Object.assign(this, { selection: new Selection(), cells: new Map(), head: h(".line.head", { role: "row" }), bar: h(".selection") });
+    Object.assign(this, {
+      selection: new Selection(),
+      cells: new Map(),
+      head: h(".line.head", { role: "row" }),
+      bar: h(".selection"),
+    });
     this.element = h("", { onkeydown: (event) => this.followEnter(event) }, this.head);
     this.grid = new VirtualGrid(this.element, { cell: (i) => this.cell(i), signal });
     this.selection.addEventListener("change", () => this.show(this.selection.shown));
@@ -58,7 +79,11 @@ class Cases {
 
   cell(i) {
     const row = this.selection.shown[i];
-    if (!this.cells.has(row.id)) this.cells.set(row.id, this.columns ? new TableRow(this.columns, this.selection) : new Card());
+    if (!this.cells.has(row.id))
+      this.cells.set(
+        row.id,
+        this.columns ? new TableRow(this.columns, this.selection) : new Card(),
+      );
     return this.cells.get(row.id).show(row);
   }
 
@@ -66,7 +91,8 @@ class Cases {
     const { cells, element, selection } = this;
     const columns = chosen.layout === "table" ? tableColumns() : null;
     if (JSON.stringify(columns) !== JSON.stringify(this.columns)) cells.clear();
-    if (cells.size > MAX_CELLS) for (const [id, cell] of cells) if (!cell.element.isConnected) cells.delete(id);
+    if (cells.size > MAX_CELLS)
+      for (const [id, cell] of cells) if (!cell.element.isConnected) cells.delete(id);
     this.columns = columns;
     selection.shown = shown;
     element.className = columns ? "table" : "cards";
@@ -76,7 +102,9 @@ class Cases {
       fill(this.head, tableHead(columns, selection));
       fill(this.bar, selectionBar(selection));
     }
-    const sizes = columns ? { width: Infinity, height: 34, gap: 0 } : { width: 204, height: store.blind ? 214 : 250, gap: 14 };
+    const sizes = columns
+      ? { width: Infinity, height: 34, gap: 0 }
+      : { width: 204, height: store.blind ? 214 : 250, gap: 14 };
     Object.assign(this.grid, sizes).show(shown.length);
   }
 
@@ -85,10 +113,14 @@ class Cases {
     const { column } = target.dataset;
     if (key !== "Enter" || !column || isComposing) return;
     const { shown } = this.selection;
-    const next = shown.findIndex((row) => row.id === target.closest("[data-id]").dataset.id) + (shiftKey ? -1 : 1);
+    const next =
+      shown.findIndex((row) => row.id === target.closest("[data-id]").dataset.id) +
+      (shiftKey ? -1 : 1);
     if (!shown[next]) return;
     this.grid.reveal(next);
-    const box = [...this.cell(next).querySelectorAll("input")].find((one) => one.dataset.column === column);
+    const box = [...this.cell(next).querySelectorAll("input")].find(
+      (one) => one.dataset.column === column,
+    );
     box.focus();
     box.select();
   }
@@ -98,8 +130,10 @@ class Cases {
 function followUndoKeys(event) {
   const way = { z: event.shiftKey ? "redo" : "undo", y: "redo" }[event.key?.toLowerCase()];
   const { target } = event;
-  const typing = target.matches("input:not([type=checkbox])") && target.value !== target.defaultValue;
-  if (!way || !(event.ctrlKey || event.metaKey) || typing || document.querySelector("dialog")) return;
+  const typing =
+    target.matches("input:not([type=checkbox])") && target.value !== target.defaultValue;
+  if (!way || !(event.ctrlKey || event.metaKey) || typing || document.querySelector("dialog"))
+    return;
   event.preventDefault();
   step(way);
 }
@@ -111,12 +145,19 @@ export function cohortView(view, _, signal) {
     cases.element.scrollTop = 0;
     draw();
   };
-  const setting = (key, title, options) => select(options, chosen[key], { "aria-label": title, onchange: (event) => choose(key, event.target.value) });
+  const setting = (key, title, options) =>
+    select(options, chosen[key], {
+      "aria-label": title,
+      onchange: (event) => choose(key, event.target.value),
+    });
   if (store.blind) chosen.text = "";
 
   const [facts, chips, guide, lists] = [h("p.soft"), h(".chips"), h(".guide"), h("")];
   const nothing = h("p.soft.nothing", {}, "No case matches.");
-  const steps = { undo: iconButton("undo", "Undo", () => step("undo")), redo: iconButton("redo", "Redo", () => step("redo")) };
+  const steps = {
+    undo: iconButton("undo", "Undo", () => step("undo")),
+    redo: iconButton("redo", "Redo", () => step("redo")),
+  };
   const page = [
     h(
       ".heading",
@@ -124,7 +165,9 @@ export function cohortView(view, _, signal) {
       h(".grow", {}, h("h1", {}, "Cohort"), facts),
       Object.values(steps),
       !store.blind && [
-        button("sheet", "Import sheet", () => chooseFiles(SHEETS, ([[, file]]) => importSheet(file))),
+        button("sheet", "Import sheet", () =>
+          chooseFiles(SHEETS, ([[, file]]) => importSheet(file)),
+        ),
         button("download", "Download", downloadMenu),
       ],
       button("add", "Add files", () => chooseFiles({ multiple: true })),
@@ -136,7 +179,13 @@ export function cohortView(view, _, signal) {
       chips,
       h("span.grow"),
       !store.blind && button(null, "Label all shown", () => labelMany(cases.selection.shown)),
-      h("input", { type: "search", placeholder: "Find a case", "aria-label": "Find a case", value: chosen.text, oninput: (event) => choose("text", event.target.value) }),
+      h("input", {
+        type: "search",
+        placeholder: "Find a case",
+        "aria-label": "Find a case",
+        value: chosen.text,
+        oninput: (event) => choose("text", event.target.value),
+      }),
       setting("order", "Order", ORDERS),
       setting("layout", "Layout", LAYOUTS),
     ),
@@ -154,16 +203,36 @@ export function cohortView(view, _, signal) {
     if (!counts[chosen.state]) chosen.state = "";
 
     const [labels, subjects] = [distinct("label"), distinct("subject")];
-    const suggest = (id, texts) => h("datalist", { id }, texts.slice(0, MAX_SUGGESTIONS).map((value) => h("option", { value })));
+    const suggest = (id, texts) =>
+      h(
+        "datalist",
+        { id },
+        texts.slice(0, MAX_SUGGESTIONS).map((value) => h("option", { value })),
+      );
     fill(lists, suggest("labels", labels), suggest("subjects", subjects));
     fill(facts, summary(labels, subjects));
     for (const [way, element] of Object.entries(steps)) {
       const latest = store.history[way];
-      Object.assign(element, { disabled: !latest, title: `${element.ariaLabel} ${latest?.title ?? ""}` });
+      Object.assign(element, {
+        disabled: !latest,
+        title: `${element.ariaLabel} ${latest?.title ?? ""}`,
+      });
     }
     const chip = (state, title, n) =>
-      h("button.chip", { "aria-pressed": chosen.state === state, onclick: () => choose("state", state) }, state && h(`i.dot.${state}`), title, h("b", {}, n.toLocaleString("en")));
-    fill(chips, chip("", "All", store.cases.length), Object.entries(STATES).map(([state, title]) => counts[state] && chip(state, title, counts[state])));
+      h(
+        "button.chip",
+        { "aria-pressed": chosen.state === state, onclick: () => choose("state", state) },
+        state && h(`i.dot.${state}`),
+        title,
+        h("b", {}, n.toLocaleString("en")),
+      );
+    fill(
+      chips,
+      chip("", "All", store.cases.length),
+      Object.entries(STATES).map(
+        ([state, title]) => counts[state] && chip(state, title, counts[state]),
+      ),
+    );
     const [sentence, ...actions] = nextStep(counts);
     fill(guide, h("strong", {}, "Next"), h("span.grow", {}, sentence), actions);
 

@@ -4,9 +4,21 @@ const MARGIN = 0.92;
 const RADIANS_PER_PIXEL = 0.008;
 
 const FACING = [
-  [[0, 1, 0], [0, 0, -1], [-1, 0, 0]],
-  [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
-  [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+  [
+    [0, 1, 0],
+    [0, 0, -1],
+    [-1, 0, 0],
+  ],
+  [
+    [1, 0, 0],
+    [0, 0, -1],
+    [0, 1, 0],
+  ],
+  [
+    [1, 0, 0],
+    [0, 1, 0],
+    [0, 0, 1],
+  ],
 ];
 
 const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
@@ -15,14 +27,29 @@ const mixed = (a, b, p, q) => a.map((value, k) => p * value + q * b[k]);
 export class Camera {
   /** `aspect` is the size of a step along each axis. */
   constructor(aspect) {
-    Object.assign(this, { aspect, centre: [0, 0, 0], scale: 1, whole: 1, shift: [0, 0], width: 1, height: 1 });
-    this.axes = [[1, 0, 0], [0, 1, 0], [0, 0, 1]]; // right, down and away
+    Object.assign(this, {
+      aspect,
+      centre: [0, 0, 0],
+      scale: 1,
+      whole: 1,
+      shift: [0, 0],
+      width: 1,
+      height: 1,
+    });
+    this.axes = [
+      [1, 0, 0],
+      [0, 1, 0],
+      [0, 0, 1],
+    ]; // right, down and away
   }
 
   /** Show all of some x, y, z triples, along the given axes or else the present ones. */
   fit(xyz, axes) {
     this.axes = [...(axes ?? this.axes)];
-    const [low, high] = [[Infinity, Infinity, Infinity], [-Infinity, -Infinity, -Infinity]];
+    const [low, high] = [
+      [Infinity, Infinity, Infinity],
+      [-Infinity, -Infinity, -Infinity],
+    ];
     this.axes.forEach((axis, k) => {
       const [x, y, z] = axis.map((value, j) => value * this.aspect[j]);
       for (let i = 0; i < xyz.length; i += 3) {
@@ -34,7 +61,16 @@ export class Camera {
     const [across, down] = size.map((extent) => extent || Math.max(...size) || 1);
     this.whole = MARGIN * Math.min(this.width / across, this.height / down);
     const middle = mixed(low, high, 0.5, 0.5);
-    this.lookAt(this.aspect.map((step, j) => dot(middle, this.axes.map((axis) => axis[j])) / step), this.whole);
+    this.lookAt(
+      this.aspect.map(
+        (step, j) =>
+          dot(
+            middle,
+            this.axes.map((axis) => axis[j]),
+          ) / step,
+      ),
+      this.whole,
+    );
   }
 
   /** Return the axes that look along the thinnest side of a box of this many steps. */
@@ -44,7 +80,11 @@ export class Camera {
   }
 
   lookAt(position, scale) {
-    Object.assign(this, { centre: [position[0], position[1], position[2] ?? 0], shift: [0, 0], scale });
+    Object.assign(this, {
+      centre: [position[0], position[1], position[2] ?? 0],
+      shift: [0, 0],
+      scale,
+    });
   }
 
   pan(dx, dy) {
@@ -60,7 +100,10 @@ export class Camera {
 
   rotate(dx, dy) {
     [dx, dy].forEach((pixels, k) => {
-      const [cos, sin] = [Math.cos(pixels * RADIANS_PER_PIXEL), Math.sin(pixels * RADIANS_PER_PIXEL)];
+      const [cos, sin] = [
+        Math.cos(pixels * RADIANS_PER_PIXEL),
+        Math.sin(pixels * RADIANS_PER_PIXEL),
+      ];
       const [axis, away] = [this.axes[k], this.axes[2]];
       this.axes[k] = mixed(axis, away, cos, -sin);
       this.axes[2] = mixed(axis, away, sin, cos);
@@ -69,7 +112,9 @@ export class Camera {
 
   /** Return x, y pairs on the screen for x, y, z triples. */
   project(xyz) {
-    const [right, down] = this.axes.map((axis) => axis.map((value, k) => value * this.aspect[k] * this.scale));
+    const [right, down] = this.axes.map((axis) =>
+      axis.map((value, k) => value * this.aspect[k] * this.scale),
+    );
     const x0 = this.width / 2 + this.shift[0] - dot(right, this.centre);
     const y0 = this.height / 2 + this.shift[1] - dot(down, this.centre);
     const screen = new Float32Array((xyz.length / 3) * 2);

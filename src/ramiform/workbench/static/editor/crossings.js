@@ -27,7 +27,8 @@ export class Crossings {
   get current() {
     const place = this.round[this.at];
     if (!place) return undefined;
-    const away = ({ position, chosenAt }) => Math.min(distance(position, place.position), distance(chosenAt, place.position));
+    const away = ({ position, chosenAt }) =>
+      Math.min(distance(position, place.position), distance(chosenAt, place.position));
     const near = this.session.info.decisions.filter((one) => away(one) <= SAME_JUNCTION);
     return near.sort((a, b) => away(a) - away(b))[0];
   }
@@ -58,24 +59,47 @@ export class Crossings {
   }
 
   draw() {
-    const { current, session: { info } } = this;
+    const {
+      current,
+      session: { info },
+    } = this;
     const button = (text, key, onclick) => h("button.small", { onclick }, text, h("kbd", {}, key));
     this.stage.mark({ decision: current ?? this.round[this.at] });
     this.element.hidden = !info.decisions.length;
     if (this.at < 0) {
       const doubtful = info.decisions.filter((one) => one.doubtful).length;
       const text = `${counted(info.decisions.length, "place")} decided; ${doubtful || "none"} in doubt.`;
-      return fill(this.element, h("h2", {}, "Crossings"), h(".row", {}, h("span.grow", {}, text), button("Review", "N", () => this.step(1))));
+      return fill(
+        this.element,
+        h("h2", {}, "Crossings"),
+        h(
+          ".row",
+          {},
+          h("span.grow", {}, text),
+          button("Review", "N", () => this.step(1)),
+        ),
+      );
     }
     clearTimeout(this.ahead);
-    if (current) this.ahead = setTimeout(() => this.session.prepare({ flip: current.position }), LINGER_MS);
-    const [title, text, other] = READINGS[current?.kind] ?? ["No junction", "Nothing is left to decide here."];
-    const sureness = current && (current.forced ? "your choice" : `confidence ${current.confidence.toFixed(2)}`);
+    if (current)
+      this.ahead = setTimeout(() => this.session.prepare({ flip: current.position }), LINGER_MS);
+    const [title, text, other] = READINGS[current?.kind] ?? [
+      "No junction",
+      "Nothing is left to decide here.",
+    ];
+    const sureness =
+      current && (current.forced ? "your choice" : `confidence ${current.confidence.toFixed(2)}`);
     fill(
       this.element,
       h("h2", {}, "Crossings", h("span", {}, `${this.at + 1} of ${this.round.length}`)),
       h("p.reading", {}, h("strong", {}, title), sureness && ` (${sureness})`, ". ", text),
-      h(".row", {}, other && button(other, "F", () => this.flip()), h("span.grow"), button(this.at + 1 < this.round.length ? "Next" : "Done", "N", () => this.step(1))),
+      h(
+        ".row",
+        {},
+        other && button(other, "F", () => this.flip()),
+        h("span.grow"),
+        button(this.at + 1 < this.round.length ? "Next" : "Done", "N", () => this.step(1)),
+      ),
     );
   }
 }

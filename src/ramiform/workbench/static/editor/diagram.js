@@ -19,7 +19,12 @@ export function diagram(session, signal) {
     context.fill();
     context.stroke();
     if (size < LABELLED_RADIUS) return;
-    Object.assign(context, { font: `${Math.min(size * 1.25, 11)}px sans-serif`, fillStyle: "#1b2733", textAlign: "center", textBaseline: "middle" });
+    Object.assign(context, {
+      font: `${Math.min(size * 1.25, 11)}px sans-serif`,
+      fillStyle: "#1b2733",
+      textAlign: "center",
+      textBaseline: "middle",
+    });
     context.fillText(node + 1, x, y + 0.5);
   }
 
@@ -37,12 +42,16 @@ export function diagram(session, signal) {
   function draw() {
     const { tree } = session;
     const context = cleared(lines, width, height);
-    screen = tree?.layout.map((share, i) => MARGIN + share * ((i % 2 ? height : width) - 2 * MARGIN)) ?? [];
+    screen =
+      tree?.layout.map((share, i) => MARGIN + share * ((i % 2 ? height : width) - 2 * MARGIN)) ??
+      [];
     if (tree) {
       const levelGap = (screen[3] ?? height) - screen[1];
       radius = Math.min(10, (width - 2 * MARGIN) / Math.max(tree.tips, 1) / 2.1, levelGap / 2.3);
       paintEdges(context, tree.nodeParent.keys(), "#7d8d99", radius > 2 ? 1.2 : 0.7);
-      if (radius > 2) for (const node of tree.nodeParent.keys()) paintNode(context, node, radius < LABELLED_RADIUS ? Math.min(radius, 3) : radius, "#fff");
+      if (radius > 2)
+        for (const node of tree.nodeParent.keys())
+          paintNode(context, node, radius < LABELLED_RADIUS ? Math.min(radius, 3) : radius, "#fff");
       paintNode(context, 0, Math.max(radius, 4), "#ffc2dc");
     }
     drawLit();
@@ -61,7 +70,9 @@ export function diagram(session, signal) {
 
   element.addEventListener("pointermove", ({ offsetX: x, offsetY: y }) => {
     if (!session.tree) return;
-    const node = nearestPoint(screen, x, y, Math.max(radius, 5)) ?? nearestEdge(screen, session.tree.nodeParent, x, y, 8)?.edge;
+    const node =
+      nearestPoint(screen, x, y, Math.max(radius, 5)) ??
+      nearestEdge(screen, session.tree.nodeParent, x, y, 8)?.edge;
     session.light(node ?? null, "diagram");
   });
   element.addEventListener("pointerleave", () => session.light(null));

@@ -32,7 +32,12 @@ export class Editor extends EventTarget {
   /** Whether the case has all that a tool needs; with `ever`, once it has a tree. */
   offers({ needs = [] }, ever = false) {
     const { info, tree } = this.session;
-    const has = { image: info.kind === "image", picture: this.stage.picture, positions: !info.diagram, tree: ever || tree };
+    const has = {
+      image: info.kind === "image",
+      picture: this.stage.picture,
+      positions: !info.diagram,
+      tree: ever || tree,
+    };
     return needs.every((need) => has[need]);
   }
 
@@ -59,7 +64,10 @@ export class Editor extends EventTarget {
   }
 
   adjust(window, level) {
-    this.stage.picture.adjust(Math.min(Math.max(window, 0.02), 3), Math.min(Math.max(level, -0.25), 1.25));
+    this.stage.picture.adjust(
+      Math.min(Math.max(window, 0.02), 3),
+      Math.min(Math.max(level, -0.25), 1.25),
+    );
     this.stage.redraw("image");
     this.changed();
   }
@@ -78,7 +86,9 @@ export class Editor extends EventTarget {
 
   /** Go to a neighbour by name, an order that editing does not change. */
   go(by) {
-    const cases = store.cases.filter((row) => row.id === this.id || !["refused", "excluded"].includes(row.state)).sort((a, b) => a.place - b.place);
+    const cases = store.cases
+      .filter((row) => row.id === this.id || !["refused", "excluded"].includes(row.state))
+      .sort((a, b) => a.place - b.place);
     const at = cases.findIndex((row) => row.id === this.id);
     location.hash = `#/trace/${cases.at((at + by) % cases.length).id}`;
   }

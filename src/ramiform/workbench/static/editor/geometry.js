@@ -7,8 +7,10 @@ export function nearestEdge(screen, parent, x, y, reach) {
   let [best, found] = [reach * reach, null];
   for (let i = 0; i < parent.length; i++) {
     const up = i ? parent[i] : 0;
-    const px = x - screen[2 * i], py = y - screen[2 * i + 1];
-    const dx = screen[2 * up] - screen[2 * i], dy = screen[2 * up + 1] - screen[2 * i + 1];
+    const px = x - screen[2 * i],
+      py = y - screen[2 * i + 1];
+    const dx = screen[2 * up] - screen[2 * i],
+      dy = screen[2 * up + 1] - screen[2 * i + 1];
     const along = Math.min(Math.max((px * dx + py * dy) / (dx * dx + dy * dy || 1), 0), 1);
     const away = (px - along * dx) ** 2 + (py - along * dy) ** 2;
     if (away < best) [best, found] = [away, { edge: i, point: along > 0.5 ? up : i }];
@@ -50,16 +52,28 @@ export function strandsNear(screen, parent, x, y, reach) {
 /** Return the edges of the points that `wanted` accepts, without detail that cannot be seen. */
 export function outline(screen, { parent, branch }, { width, height }, wanted) {
   const path = new Path2D();
-  let pen = -1, lastX = 0, lastY = 0;
+  let pen = -1,
+    lastX = 0,
+    lastY = 0;
   for (let i = 1; i < parent.length; i++) {
     if (wanted && !wanted(i)) continue;
     const up = parent[i];
-    const x = screen[2 * i], y = screen[2 * i + 1], x0 = screen[2 * up], y0 = screen[2 * up + 1];
-    if ((x < 0 && x0 < 0) || (y < 0 && y0 < 0) || (x > width && x0 > width) || (y > height && y0 > height)) continue;
+    const x = screen[2 * i],
+      y = screen[2 * i + 1],
+      x0 = screen[2 * up],
+      y0 = screen[2 * up + 1];
+    if (
+      (x < 0 && x0 < 0) ||
+      (y < 0 && y0 < 0) ||
+      (x > width && x0 > width) ||
+      (y > height && y0 > height)
+    )
+      continue;
     if (pen !== up) path.moveTo((lastX = x0), (lastY = y0));
     pen = i;
     const goesOn = parent[i + 1] === i && branch[i + 1] === branch[i];
-    if (!goesOn || Math.abs(x - lastX) + Math.abs(y - lastY) > 4) path.lineTo((lastX = x), (lastY = y));
+    if (!goesOn || Math.abs(x - lastX) + Math.abs(y - lastY) > 4)
+      path.lineTo((lastX = x), (lastY = y));
   }
   return path;
 }

@@ -8,7 +8,13 @@ function halved({ pixels, width, height }, channels) {
   for (let y = 0, j = 0; y < h; y++) {
     for (let x = 0, i = 2 * y * below; x < w; x++, i += channels) {
       for (let c = 0; c < channels; c++, i++) {
-        small[j++] = (pixels[i] + pixels[i + channels] + pixels[i + below] + pixels[i + below + channels] + 2) >> 2;
+        small[j++] =
+          (pixels[i] +
+            pixels[i + channels] +
+            pixels[i + below] +
+            pixels[i + below + channels] +
+            2) >>
+          2;
       }
     }
   }
@@ -42,7 +48,10 @@ export class Picture {
 
   draw(context, camera) {
     const { levels, channels, table, buffer } = this;
-    const wanted = Math.max(Math.floor(0.3 - Math.log2(camera.scale * this.step * devicePixelRatio)), 0);
+    const wanted = Math.max(
+      Math.floor(0.3 - Math.log2(camera.scale * this.step * devicePixelRatio)),
+      0,
+    );
     while (levels.length <= wanted && Math.min(levels.at(-1).width, levels.at(-1).height) > 16) {
       levels.push(halved(levels.at(-1), channels));
     }
@@ -60,7 +69,11 @@ export class Picture {
     const next = channels === 3 ? 1 : 0;
     for (let y = 0, j = 0; y < h; y++) {
       for (let x = 0, i = ((top + y) * width + left) * channels; x < w; x++, i += channels) {
-        out[j++] = 0xff000000 | (table[pixels[i + 2 * next]] << 16) | (table[pixels[i + next]] << 8) | table[pixels[i]];
+        out[j++] =
+          0xff000000 |
+          (table[pixels[i + 2 * next]] << 16) |
+          (table[pixels[i + next]] << 8) |
+          table[pixels[i]];
       }
     }
     Object.assign(buffer, { width: w, height: h });

@@ -100,7 +100,10 @@ export function zoomOf(event) {
 export function followMouse({ pointer, stage, session }) {
   const { element } = stage;
   const on = (type, handle) =>
-    element.addEventListener(type, (event) => event.isPrimary && handle(spotOf(event, element), event));
+    element.addEventListener(
+      type,
+      (event) => event.isPrimary && handle(spotOf(event, element), event),
+    );
 
   on("pointerdown", (spot, event) => {
     element.setPointerCapture(event.pointerId);

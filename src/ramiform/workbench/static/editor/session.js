@@ -8,7 +8,8 @@ import { h } from "../dom.js";
 import { ask, complain, toast } from "../notices.js";
 
 const CONFLICT = 409;
-const UNCERTAIN = "The workbench did not answer, so that edit may not be saved. You will see which once it does.";
+const UNCERTAIN =
+  "The workbench did not answer, so that edit may not be saved. You will see which once it does.";
 
 const fileOf = (state) => state.revision.split(".")[0];
 
@@ -62,10 +63,13 @@ export class Session extends EventTarget {
     if (action.tool === "undo" && !(await this.mayUndo())) return false;
     // The key lets the server know an edit that it has made already, so asking again is safe.
     const key = crypto.randomUUID();
-    const request = () => post(`${this.path}/edit`, { ...action, key, revision: this.info.revision });
+    const request = () =>
+      post(`${this.path}/edit`, { ...action, key, revision: this.info.revision });
     let state;
     try {
-      state = await request().catch((error) => (error.status === NO_ANSWER ? request() : Promise.reject(error)));
+      state = await request().catch((error) =>
+        error.status === NO_ANSWER ? request() : Promise.reject(error),
+      );
     } catch (error) {
       if (error.status !== NO_ANSWER) throw error;
       this.unanswered = key;

@@ -5,7 +5,14 @@ import { Camera } from "./camera.js";
 import { nearestEdge, nearestPoint, outline, strandsNear, subtree } from "./geometry.js";
 import { Picture } from "./picture.js";
 
-const COLORS = { tree: "#22d3ee", lit: "#ffe14d", below: "#fff3b8", doomed: "#ff6b6b", doubt: "#ffa94d", root: "#ff5fa2" };
+const COLORS = {
+  tree: "#22d3ee",
+  lit: "#ffe14d",
+  below: "#fff3b8",
+  doomed: "#ff6b6b",
+  doubt: "#ffa94d",
+  root: "#ff5fa2",
+};
 const STRANDS = ["#ff9f1c", "#7aa2ff", "#8ce99a"];
 const LAYERS = ["image", "tree", "marks"];
 const REACH = 10;
@@ -25,17 +32,38 @@ function disc(x, y, radius, path = new Path2D()) {
 
 export class Stage {
   constructor(session, backdrop, signal) {
-    Object.assign(this, { session, cloud: backdrop?.cloud, faint: backdrop?.faint, showTree: true, marks: {}, stale: new Set() });
+    Object.assign(this, {
+      session,
+      cloud: backdrop?.cloud,
+      faint: backdrop?.faint,
+      showTree: true,
+      marks: {},
+      stale: new Set(),
+    });
     this.picture = backdrop?.pixels ? new Picture(backdrop) : null;
     this.camera = new Camera(session.info.aspect);
     this.canvases = Object.fromEntries(LAYERS.map((name) => [name, h(`canvas.${name}`)]));
-    this.element = h(".stage", { tabIndex: 0, role: "application", "aria-label": "The case. Arrows move a crosshair, and Space clicks." }, Object.values(this.canvases));
-    const observer = new ResizeObserver(([{ contentRect: { width, height } }]) => {
-      const untouched = this.camera.scale === this.camera.whole;
-      Object.assign(this.camera, { width, height });
-      if (untouched) this.fit();
-      else this.moved();
-    });
+    this.element = h(
+      ".stage",
+      {
+        tabIndex: 0,
+        role: "application",
+        "aria-label": "The case. Arrows move a crosshair, and Space clicks.",
+      },
+      Object.values(this.canvases),
+    );
+    const observer = new ResizeObserver(
+      ([
+        {
+          contentRect: { width, height },
+        },
+      ]) => {
+        const untouched = this.camera.scale === this.camera.whole;
+        Object.assign(this.camera, { width, height });
+        if (untouched) this.fit();
+        else this.moved();
+      },
+    );
     observer.observe(this.element);
     signal.addEventListener("abort", () => observer.disconnect());
     session.addEventListener("tree", () => {
@@ -52,7 +80,12 @@ export class Stage {
   }
 
   fit() {
-    const { camera, cloud, picture, session: { info, tree } } = this;
+    const {
+      camera,
+      cloud,
+      picture,
+      session: { info, tree },
+    } = this;
     const corners = info.size && [0, 0, 0, ...info.size.map((n) => n - 1)];
     const points = (!picture && (cloud?.length ? cloud : tree?.xyz)) || corners;
     camera.fit(points, info.solid ? (info.axes ?? camera.facing(info.size)) : null);
@@ -95,7 +128,8 @@ export class Stage {
     for (const layer of this.stale) {
       const context = cleared(this.canvases[layer], this.camera.width, this.camera.height);
       if (layer === "image") this.paintImage(context);
-      else if (this.showTree && this.session.tree) this[layer === "tree" ? "paintTree" : "paintMarks"](context);
+      else if (this.showTree && this.session.tree)
+        this[layer === "tree" ? "paintTree" : "paintMarks"](context);
       if (layer === "marks") this.paintLine(context);
       if (layer === "marks") this.paintCrosshair(context);
       if (layer === "image") this.paintScaleBar(context);
@@ -109,7 +143,10 @@ export class Stage {
   paintImage(context) {
     this.picture?.draw(context, this.camera);
     if (!this.cloud) return;
-    for (const [places, color] of [[this.faint, "#d9b38c24"], [this.cloud, "#9fb2c42e"]]) {
+    for (const [places, color] of [
+      [this.faint, "#d9b38c24"],
+      [this.cloud, "#9fb2c42e"],
+    ]) {
       const dots = this.camera.project(places);
       context.fillStyle = color;
       for (let i = 0; i < dots.length; i += 2) context.fillRect(dots[i] - 1, dots[i + 1] - 1, 2, 2);
@@ -117,7 +154,11 @@ export class Stage {
   }
 
   paintTree(context) {
-    const { screen, camera, session: { tree, info } } = this;
+    const {
+      screen,
+      camera,
+      session: { tree, info },
+    } = this;
     const path = outline(screen, tree, camera);
     const sparse = tree.nodePoint.length * (camera.whole / camera.scale) ** 2 < MANY_NODES;
     if (this.picture && sparse) stroke(context, path, "#04222b99", 3.6);
@@ -125,7 +166,9 @@ export class Stage {
     const inView = (x, y) => x > 0 && y > 0 && x < camera.width && y < camera.height;
     if (sparse) {
       const nodes = new Path2D();
-      for (const i of tree.nodePoint) if (inView(screen[2 * i], screen[2 * i + 1])) disc(screen[2 * i], screen[2 * i + 1], 2.6, nodes);
+      for (const i of tree.nodePoint)
+        if (inView(screen[2 * i], screen[2 * i + 1]))
+          disc(screen[2 * i], screen[2 * i + 1], 2.6, nodes);
       stroke(context, nodes, "#04222b", 2);
       context.fillStyle = "#e6fcff";
       context.fill(nodes);
@@ -143,7 +186,12 @@ export class Stage {
   }
 
   paintMarks(context) {
-    const { screen, camera, marks, session: { tree, lit } } = this;
+    const {
+      screen,
+      camera,
+      marks,
+      session: { tree, lit },
+    } = this;
     const paint = (wanted, color, width) => {
       const path = outline(screen, tree, camera, wanted);
       stroke(context, path, "#04222bcc", width + 2);
@@ -158,9 +206,15 @@ export class Stage {
       const [strand, count] = strandsNear(screen, tree.parent, x, y, 90);
       // The strands that pass nearest take the first colours, since the question is about them.
       const away = Array(count + 1).fill(Infinity);
-      strand.forEach((k, i) => k && (away[k] = Math.min(away[k], Math.hypot(screen[2 * i] - x, screen[2 * i + 1] - y))));
+      strand.forEach(
+        (k, i) =>
+          k && (away[k] = Math.min(away[k], Math.hypot(screen[2 * i] - x, screen[2 * i + 1] - y))),
+      );
       const near = [...away.keys()].filter((k) => away[k] < 40).sort((a, b) => away[a] - away[b]);
-      near.slice(0, STRANDS.length).sort((a, b) => a - b).forEach((k, n) => paint((i) => strand[i] === k, STRANDS[n], 3.5));
+      near
+        .slice(0, STRANDS.length)
+        .sort((a, b) => a - b)
+        .forEach((k, n) => paint((i) => strand[i] === k, STRANDS[n], 3.5));
       stroke(context, disc(x, y, 90), "#ffffffcc", 1.5);
     }
     if (marks.held) paintBelow(marks.held, COLORS.doubt, 2.5);
@@ -169,13 +223,24 @@ export class Stage {
       const point = tree.nodePoint[lit];
       if (lit) paint((i) => tree.branch[i] === lit, COLORS.lit, 3.5);
       const [x, y] = [screen[2 * point], screen[2 * point + 1]];
-      Object.assign(context, { font: "bold 11px sans-serif", textAlign: "center", textBaseline: "middle", fillStyle: COLORS.lit });
+      Object.assign(context, {
+        font: "bold 11px sans-serif",
+        textAlign: "center",
+        textBaseline: "middle",
+        fillStyle: COLORS.lit,
+      });
       context.fill(disc(x, y, 4));
       context.fill(disc(x + 14, y - 14, lit < 99 ? 9 : 14));
       context.fillStyle = "#1b2733";
       context.fillText(lit + 1, x + 14, y - 13.5);
     }
-    if (Number.isInteger(marks.anchor)) stroke(context, disc(screen[2 * marks.anchor], screen[2 * marks.anchor + 1], 8), COLORS.lit, 2.5);
+    if (Number.isInteger(marks.anchor))
+      stroke(
+        context,
+        disc(screen[2 * marks.anchor], screen[2 * marks.anchor + 1], 8),
+        COLORS.lit,
+        2.5,
+      );
   }
 
   paintScaleBar(context) {

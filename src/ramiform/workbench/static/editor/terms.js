@@ -28,7 +28,8 @@ export function terms(session, signal) {
   element.addEventListener("pointerleave", () => session.light(null));
   session.addEventListener("tree", draw);
   session.addEventListener("lit", ({ detail: source }) => {
-    if (session.lit && source !== "terms") grid.reveal(session.tree.preorder.indexOf(session.lit) - 1);
+    if (session.lit && source !== "terms")
+      grid.reveal(session.tree.preorder.indexOf(session.lit) - 1);
     else grid.draw();
   });
   draw();

@@ -9,7 +9,8 @@ import { nearestPoint, positionOf } from "./geometry.js";
 const SNAP_PIXELS = 6; // on the screen
 
 const firstPoint = ({ tree }, node) => tree.branch.indexOf(node);
-const doomedPoint = (session, { hit, shift }) => (hit?.node ? (shift ? hit.edge : firstPoint(session, hit.node)) : null);
+const doomedPoint = (session, { hit, shift }) =>
+  hit?.node ? (shift ? hit.edge : firstPoint(session, hit.node)) : null;
 const reach = (stage) => SNAP_PIXELS / stage.camera.scale;
 const anchored = ({ marks }) => (Number.isInteger(marks.anchor) ? { point: marks.anchor } : {});
 
@@ -41,30 +42,42 @@ export const TOOLS = {
   look: {
     title: "Look",
     key: "v",
-    hint: ({ solid }) => `Point at a branch to find it in the string. Drag to ${solid ? "rotate, Shift-drag to pan" : "pan"}; scroll to zoom.`,
+    hint: ({ solid }) =>
+      `Point at a branch to find it in the string. Drag to ${solid ? "rotate, Shift-drag to pan" : "pan"}; scroll to zoom.`,
   },
   root: {
     title: "Auto",
     key: "r",
     needs: ["image"],
-    hint: () => "Click the root, such as the nipple, and the tree is traced for you. If it is a disc, Shift-drag from its centre to its rim.",
+    hint: () =>
+      "Click the root, such as the nipple, and the tree is traced for you. If it is a disc, Shift-drag from its centre to its rim.",
     async click(editor, place, radius = 0) {
       const at = position(editor, place);
       if (at && (await editor.session.edit({ tool: "root", at, radius }))) editor.use("look");
     },
-    grab: (editor, start) => !editor.session.info.solid && start.shift && {
-      move: ({ x, y }) => editor.stage.mark({ line: [start.x, start.y, x, y] }),
-      drop: ({ x, y }) => TOOLS.root.click(editor, start, Math.hypot(x - start.x, y - start.y) / editor.stage.camera.scale),
-    },
+    grab: (editor, start) =>
+      !editor.session.info.solid &&
+      start.shift && {
+        move: ({ x, y }) => editor.stage.mark({ line: [start.x, start.y, x, y] }),
+        drop: ({ x, y }) =>
+          TOOLS.root.click(
+            editor,
+            start,
+            Math.hypot(x - start.x, y - start.y) / editor.stage.camera.scale,
+          ),
+      },
   },
   start: {
     title: "By hand",
     key: "h",
     needs: ["picture"],
     snaps: true,
-    hint: () => "Click the root to start a new tree by hand. Undo brings back any tree that was there.",
+    hint: () =>
+      "Click the root to start a new tree by hand. Undo brings back any tree that was there.",
     click(editor, place) {
-      editor.session.edit({ tool: "start", at: position(editor, place), reach: reach(editor.stage) }).then((made) => made && editor.use("snap"));
+      editor.session
+        .edit({ tool: "start", at: position(editor, place), reach: reach(editor.stage) })
+        .then((made) => made && editor.use("snap"));
     },
   },
   snap: {
@@ -87,7 +100,8 @@ export const TOOLS = {
     key: "d",
     needs: ["picture", "tree"],
     snaps: true,
-    hint: () => "Drag from the tree to draw a branch freely, or click along it point by point. Esc ends a line; Space-drag pans.",
+    hint: () =>
+      "Drag from the tree to draw a branch freely, or click along it point by point. Esc ends a line; Space-drag pans.",
     click(editor, place) {
       if (place.hit && !("point" in anchored(editor.stage))) anchorAt(editor, place.hit);
       else addPath(editor, { tool: "draw", path: [position(editor, place)] }, true);
@@ -109,7 +123,8 @@ export const TOOLS = {
     title: "Delete",
     key: "x",
     needs: ["tree"],
-    hint: () => "Click a branch to delete it with all that grows from it. Shift-click cuts at the pointer.",
+    hint: () =>
+      "Click a branch to delete it with all that grows from it. Shift-click cuts at the pointer.",
     hover: ({ session, stage }, place) => stage.mark({ doomed: doomedPoint(session, place) }),
     click({ session }, place) {
       const point = doomedPoint(session, place);
@@ -127,8 +142,10 @@ export const TOOLS = {
       const from = positionOf(session.tree.xyz, point);
       return {
         holdsPoint: true,
-        move: ({ x, y }) => stage.mark({ anchor: point, line: [...stage.camera.project(from), x, y] }),
-        drop: ({ x, y }) => session.edit({ tool: "move", point, at: stage.camera.unproject(x, y, from) }),
+        move: ({ x, y }) =>
+          stage.mark({ anchor: point, line: [...stage.camera.project(from), x, y] }),
+        drop: ({ x, y }) =>
+          session.edit({ tool: "move", point, at: stage.camera.unproject(x, y, from) }),
       };
     },
   },
@@ -152,7 +169,9 @@ export const TOOLS = {
     title: "Re-root",
     key: "o",
     needs: ["tree"],
-    hint: () => "Click the place on the tree that should be its root. The branches stay as they are.",
-    click: ({ session }, { hit }) => hit?.point && session.edit({ tool: "reroot", point: hit.point }),
+    hint: () =>
+      "Click the place on the tree that should be its root. The branches stay as they are.",
+    click: ({ session }, { hit }) =>
+      hit?.point && session.edit({ tool: "reroot", point: hit.point }),
   },
 };

@@ -20,7 +20,15 @@ export async function editorView(view, [id], signal) {
   if (id && !store.byId.has(id)) await refresh(true);
   if (id && !store.byId.has(id)) return fill(view, noSuchCase());
   id ||= (store.byId.get(store.current) ?? store.cases.find((row) => row.state !== "refused"))?.id;
-  if (!id) return fill(view, blank("Nothing to trace yet", "Add images or trees first.", h("a.button.primary", { href: "#/cohort" }, "Go to the cohort")));
+  if (!id)
+    return fill(
+      view,
+      blank(
+        "Nothing to trace yet",
+        "Add images or trees first.",
+        h("a.button.primary", { href: "#/cohort" }, "Go to the cohort"),
+      ),
+    );
   history.replaceState(null, "", `#/trace/${id}`);
   store.current = id;
   fill(view, waiting("Opening the case…"));
@@ -30,8 +38,20 @@ export async function editorView(view, [id], signal) {
   const stage = new Stage(session, backdrop, signal);
   const editor = new Editor(id, session, stage, signal);
   const updates = []; // each part adds what brings it up to date
-  const middle = h(".middle", {}, hintBar(editor, updates), stage.element, viewBar(editor, updates));
-  fill(view, caseBar(editor, updates), toolRail(editor, updates), middle, sidePanel(editor, updates));
+  const middle = h(
+    ".middle",
+    {},
+    hintBar(editor, updates),
+    stage.element,
+    viewBar(editor, updates),
+  );
+  fill(
+    view,
+    caseBar(editor, updates),
+    toolRail(editor, updates),
+    middle,
+    sidePanel(editor, updates),
+  );
 
   const update = () => updates.forEach((one) => one());
   editor.addEventListener("change", update);
@@ -41,13 +61,22 @@ export async function editorView(view, [id], signal) {
   stage.element.focus();
   followKeys(editor, signal);
   // After a click with the mouse, Enter and Space must work on the case, not on that button.
-  view.addEventListener("click", (event) => event.detail && event.target.closest("button, a") && stage.element.focus());
+  view.addEventListener(
+    "click",
+    (event) => event.detail && event.target.closest("button, a") && stage.element.focus(),
+  );
   session.addEventListener("replaced", () => {
     toast("The file was replaced on disk. This is the new one.");
     changes.dispatchEvent(new Event("reopen"));
   });
-  changes.addEventListener("cohort", () => store.byId.get(id)?.revision === session.info.revision || session.catchUp(), { signal });
-  window.addEventListener("beforeunload", (event) => session.pending && event.preventDefault(), { signal });
+  changes.addEventListener(
+    "cohort",
+    () => store.byId.get(id)?.revision === session.info.revision || session.catchUp(),
+    { signal },
+  );
+  window.addEventListener("beforeunload", (event) => session.pending && event.preventDefault(), {
+    signal,
+  });
   if (backdrop) session.prepare();
 }
 
@@ -63,7 +92,12 @@ function caseBar(editor, updates) {
     fill(state, badge(info.state));
     saved.textContent = pending ? "Working…" : info.edits || info.checked ? "All edits saved" : "";
     saved.classList.toggle("pending", pending > 0);
-    [undo.disabled, redo.disabled, finish.disabled, similar.hidden] = [!info.undo, !info.redo, !tree, !tree];
+    [undo.disabled, redo.disabled, finish.disabled, similar.hidden] = [
+      !info.undo,
+      !info.redo,
+      !tree,
+      !tree,
+    ];
     const text = info.checked ? "Next case" : "Mark as checked";
     if (finish.textContent !== text) fill(finish, icon(info.checked ? "right" : "check"), text);
   });
@@ -80,7 +114,11 @@ function caseBar(editor, updates) {
     saved,
     undo,
     redo,
-    iconButton("more", "Exclude, replace and more", () => caseMenu(store.byId.get(id)).then((changed) => changed && changes.dispatchEvent(new Event("reopen")))),
+    iconButton("more", "Exclude, replace and more", () =>
+      caseMenu(store.byId.get(id)).then(
+        (changed) => changed && changes.dispatchEvent(new Event("reopen")),
+      ),
+    ),
     similar,
     finish,
   );
@@ -91,8 +129,18 @@ function toolRail(editor, updates) {
     .filter(([, tool]) => editor.offers(tool, true))
     .map(([name, tool]) => {
       const title = `${tool.hint(editor.session.info)} (${tool.key.toUpperCase()})`;
-      const button = h("button.tool", { title, onclick: () => editor.use(name) }, icon(name), tool.title);
-      updates.push(() => Object.assign(button, { disabled: !editor.offers(tool), ariaPressed: editor.tool === tool }));
+      const button = h(
+        "button.tool",
+        { title, onclick: () => editor.use(name) },
+        icon(name),
+        tool.title,
+      );
+      updates.push(() =>
+        Object.assign(button, {
+          disabled: !editor.offers(tool),
+          ariaPressed: editor.tool === tool,
+        }),
+      );
       return button;
     });
   return h(".rail", { role: "toolbar", "aria-label": "Tools" }, buttons);
@@ -100,7 +148,9 @@ function toolRail(editor, updates) {
 
 function hintBar(editor, updates) {
   const text = h("span");
-  const guess = h("button.small", { onclick: () => editor.session.edit({ tool: "root" }).then((made) => made && editor.use("look")) });
+  const guess = h("button.small", {
+    onclick: () => editor.session.edit({ tool: "root" }).then((made) => made && editor.use("look")),
+  });
   updates.push(() => {
     text.textContent = editor.tool.hint(editor.session.info);
     guess.textContent = editor.session.info.rooted ? "Use the sheet's root" : "Guess the root";
@@ -112,12 +162,27 @@ function hintBar(editor, updates) {
 function viewBar(editor, updates) {
   const { stage } = editor;
   const button = (name, text, onclick) => h("button.small", { onclick }, icon(name), text);
-  const slider = (min, max) => h("input", { type: "range", min, max, step: "any", oninput: () => editor.adjust(+width.value, +level.value) });
+  const slider = (min, max) =>
+    h("input", {
+      type: "range",
+      min,
+      max,
+      step: "any",
+      oninput: () => editor.adjust(+width.value, +level.value),
+    });
   const [width, level] = [slider(0.02, 3), slider(-0.25, 1.25)];
-  const [invert, tree] = [button("invert", "Invert", () => editor.invert()), button("eye", "Tree", () => editor.toggleTree())];
+  const [invert, tree] = [
+    button("invert", "Invert", () => editor.invert()),
+    button("eye", "Tree", () => editor.toggleTree()),
+  ];
   updates.push(() => {
     tree.ariaPressed = stage.showTree;
-    if (stage.picture) [width.value, level.value, invert.ariaPressed] = [stage.picture.window, stage.picture.level, stage.picture.inverted];
+    if (stage.picture)
+      [width.value, level.value, invert.ariaPressed] = [
+        stage.picture.window,
+        stage.picture.level,
+        stage.picture.inverted,
+      ];
   });
   const reset = () => {
     if (stage.picture) editor.adjust(1, 0.5);
@@ -137,7 +202,12 @@ function viewBar(editor, updates) {
 /** The edits that tracing again has lost. They stay listed for as long as they are lost. */
 function lossList({ session, stage }, updates) {
   const element = h("section.losses");
-  const item = ({ text, place }) => h("button.link", { onclick: () => stage.closeIn(place) }, text[0].toUpperCase() + text.slice(1));
+  const item = ({ text, place }) =>
+    h(
+      "button.link",
+      { onclick: () => stage.closeIn(place) },
+      text[0].toUpperCase() + text.slice(1),
+    );
   updates.push(() => {
     const { losses } = session.info;
     element.hidden = !losses.length;
@@ -149,15 +219,30 @@ function lossList({ session, stage }, updates) {
 function sidePanel(editor, updates) {
   const { id, session, crossings, signal } = editor;
   const [size, notes] = [h("span"), h("details.notes")];
-  const copy = () => navigator.clipboard.writeText(session.tree.prufer.join(" ")).then(() => toast("Copied the string."), complain);
-  const actions = h("span", {}, h("button.link", { onclick: copy }, "Copy"), !store.blind && h("a", { href: `api/cases/${id}/tree`, download: "" }, "Save tree"));
+  const copy = () =>
+    navigator.clipboard
+      .writeText(session.tree.prufer.join(" "))
+      .then(() => toast("Copied the string."), complain);
+  const actions = h(
+    "span",
+    {},
+    h("button.link", { onclick: copy }, "Copy"),
+    !store.blind && h("a", { href: `api/cases/${id}/tree`, download: "" }, "Save tree"),
+  );
   updates.push(() => {
     const { tree, info } = session;
-    size.textContent = tree ? `${counted(info.tips, "tip")} · ${counted(tree.nodePoint.length, "node")} · order ${info.strahler}` : "no tree yet";
+    size.textContent = tree
+      ? `${counted(info.tips, "tip")} · ${counted(tree.nodePoint.length, "node")} · order ${info.strahler}`
+      : "no tree yet";
     actions.hidden = !tree;
     const [first, ...rest] = info.notes;
     notes.hidden = !first;
-    if (notes.textContent !== info.notes.join("")) fill(notes, h("summary", {}, first), rest.map((note) => h("p", {}, note)));
+    if (notes.textContent !== info.notes.join(""))
+      fill(
+        notes,
+        h("summary", {}, first),
+        rest.map((note) => h("p", {}, note)),
+      );
   });
   return h(
     "aside",
