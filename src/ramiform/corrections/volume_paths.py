@@ -41,7 +41,8 @@ class VolumeSnapper:
         """Return the flat indices of about the ``most`` brightest voxels that the mask lacks."""
         outside = self._sample[~self._mask.flat[self._sample]]
         share = min(most / self._mask.size, 1)
-        level = max(np.quantile(self._brightness(self._grey.flat[outside]), 1 - share), FAINT)
+        brightness = self._brightness(self._grey.flat[outside])
+        level = max(float(np.quantile(brightness, 1 - share)), FAINT)
         value = self._dark + level * self._contrast
         bright = self._grey >= value if self._contrast > 0 else self._grey <= value
         return np.flatnonzero(bright & ~self._mask)

@@ -50,6 +50,6 @@ def for_page(text: str) -> str:
     if not re.search(OPTION, text):
         return text
     text = with_controls(text)
-    for advice in NOT_IN_PAGE:
-        text = advice.sub("", text)
+    for pattern in NOT_IN_PAGE:
+        text = pattern.sub("", text)
     return re.sub(r"(?<=\. )[a-z]", lambda letter: letter[0].upper(), text.strip())

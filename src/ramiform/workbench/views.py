@@ -89,7 +89,7 @@ def backdrop(editor: Editor, blind: bool) -> dict[str, Any]:
     image = editor.image
     if len(image.shape) == 3:
         hidden = blind and image.image.private
-        faint = [] if hidden else editor.volume_snapper.faint_voxels(MAX_DOTS)
+        faint = np.empty(0, int) if hidden else editor.volume_snapper.faint_voxels(MAX_DOTS)
         return {"cloud": _dots(np.flatnonzero(image.mask()), image), "faint": _dots(faint, image)}
     step = int(np.ceil(np.sqrt(np.prod(image.shape) / MAX_SHOWN)))
     shown = image.mask() if blind and image.image.private else image.shown
