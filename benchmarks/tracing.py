@@ -17,13 +17,12 @@ from scipy.spatial.distance import cdist
 from benchmarks import score_crossings
 from benchmarks.timing import need_data, show
 from benchmarks.tracing_scores import is_resolvable, landmark_counts, right_parents
-from ramiform import TreeIndex, cohort_of
+from ramiform import TreeIndex, cohort_of, segment_image
 from ramiform.describe.words.transformer import BranchWords
 from ramiform.formats.swc import write_swc
 from ramiform.simulate.growth import grow_tree
 from ramiform.simulate.phantoms import render_mask, render_xray
 from ramiform.sources.read import read_tree
-from ramiform.trace.segment.tubes import segment_image
 from ramiform.trace.tracing import trace_mask
 from ramiform.tree.canonical import canonical_form
 from ramiform.tree.sums import sum_from_root

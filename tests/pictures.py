@@ -6,6 +6,7 @@ import numpy as np
 import pydicom
 from PIL import Image, ImageDraw
 from pydicom.dataset import Dataset, FileMetaDataset
+from scipy import ndimage
 
 from ramiform.simulate.growth import grow_tree
 from ramiform.simulate.phantoms import render_mask, render_xray
@@ -84,6 +85,10 @@ def save_series(folder, volume, spacing=(1, 1, 1), axes=None, origin=(0, 0, 0), 
         )
         paths.append(save_dicom(folder / f"IM{name:04d}", dataset))
     return paths
+
+
+def glowing(rng, mask):
+    return rng.poisson(ndimage.gaussian_filter(mask * 60.0, 0.6) + 10)
 
 
 def dice(a, b):

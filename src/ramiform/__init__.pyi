@@ -52,9 +52,11 @@ from .simulate.phantoms import render_mask as render_mask
 from .simulate.phantoms import render_xray as render_xray
 from .sources.read import read_tree as read_tree
 from .sources.read import read_trees as read_trees
-from .trace.segment.tubes import segment_image as segment_image
+from .trace.junctions.decisions import Decision as Decision
+from .trace.result import Tracing as Tracing
+from .trace.segment.learn import PixelClassifier as PixelClassifier
+from .trace.segment.segmentation import Segmentation as Segmentation
 from .trace.tracing import Skeleton as Skeleton
-from .trace.tracing import Tracing as Tracing
 from .trace.tracing import trace_mask as trace_mask
 from .tree.canonical import Form as Form
 from .tree.canonical import Forms as Forms
@@ -95,6 +97,8 @@ from .workflows.simulate import simulate_trees as simulate_trees
 from .workflows.sources import cohort_of as cohort_of
 from .workflows.sources import open_source as open_source
 from .workflows.study import study as study
+from .workflows.trace.arrays import segment_image as segment_image
+from .workflows.trace.batch import TracedBatch as TracedBatch
 from .workflows.trace.batch import trace_images as trace_images
 from .workflows.trace.learning import learn_classifier as learn_classifier
 from .workflows.trace.learning import load_classifier as load_classifier

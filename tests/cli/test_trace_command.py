@@ -39,7 +39,7 @@ def here(tmp_path, monkeypatch):
 
 
 def rows(path):
-    with path.open(encoding="utf-8") as stream:
+    with path.open(encoding="utf-8-sig") as stream:
         return list(csv.DictReader(stream))
 
 
@@ -142,11 +142,11 @@ def test_bad_files_are_named_and_the_rest_is_done(run, here, monkeypatch):
     ):
         assert text in result.err
     assert len(rows(here / "out/cohort.csv")) == 1
-    page = (here / "out/review.html").read_text(encoding="utf-8")
+    page = (here / "out/review.html").read_text(encoding="utf-8-sig")
     assert "1 traced, 6 refused" in page
     assert "&lt;b&gt;far.png" in page
 
-    monkeypatch.setattr(case, "trace_mask", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(case.ImageTracer, "trace", lambda *_, **__: 1 / 0)
     result = run("trace", "good.png", "-o", "other")
     assert result.status == 1
     assert "good.png: tracing failed with an unexpected ZeroDivisionError" in result.err
@@ -183,10 +183,10 @@ def test_nothing_of_the_users_is_overwritten(run, here):
     (here / "in/a.swc").write_text("1 0 0 0 0 1 -1\n")
     assert "as 'a.swc.bak'" in run("trace", "in/a.png", "-o", "in", "--save-mask").err
     assert (here / "in/a.swc.bak").read_text() == "1 0 0 0 0 1 -1\n"
-    edited = (here / "in/cohort.csv").read_text(encoding="utf-8").replace("traced", "seen")
-    (here / "in/cohort.csv").write_text(edited, encoding="utf-8")
+    edited = (here / "in/cohort.csv").read_text(encoding="utf-8-sig").replace("traced", "seen")
+    (here / "in/cohort.csv").write_text(edited, encoding="utf-8-sig")
     assert "Traced 1 of 1 image (1 already" in run("trace", "in", "-o", "in", "--save-mask").out
-    assert (here / "in/cohort.csv.bak").read_text(encoding="utf-8") == edited
+    assert (here / "in/cohort.csv.bak").read_text(encoding="utf-8-sig") == edited
 
     save(here / "in/a.mask.png", fork_mask(2))
     mine = (here / "in/a.mask.png").read_bytes()
@@ -293,7 +293,7 @@ def test_the_clearest_frame_or_the_chosen_one(run, here, rng):
     )
     save_dicom(here / "run.dcm", dicom(frames, Modality="XA"))
     assert "frame 2 of 2, which shows" in run("trace", "run.dcm", "-o", "out").out
-    assert "no tubes stand out" in run("trace", "run.dcm", "-o", "out", "--frame", "1").err
+    assert "no tubes were found" in run("trace", "run.dcm", "-o", "out", "--frame", "1").err
     assert "so there is no frame 3" in run("trace", "run.dcm", "-o", "out", "--frame", "3").err
 
 
@@ -303,7 +303,7 @@ def test_the_review_puts_the_least_certain_first(here):
     with zipfile.ZipFile("in.zip", "w") as archive:
         for name in "ab":
             archive.write(f"in/{name}.png", f"{name}.png")
-    page = trace_images("in.zip", "out", root=ROOT).review.read_text(encoding="utf-8")
+    page = trace_images("in.zip", "out", root=ROOT).review.read_text(encoding="utf-8-sig")
     assert re.findall(r"<h2>in.zip.(\w)", page) == ["b", "a"]
     assert page.count("data:image/jpeg") == 2
     assert trace_images("in.zip", "out", root=ROOT).n_resumed == 2
@@ -319,14 +319,14 @@ def test_every_bridge_is_listed(here):
 
 
 def test_learn_once_and_reuse(run, here, monkeypatch):
-    monkeypatch.setattr(learn, "TRAINING_PIXELS", 24_000)
+    monkeypatch.setattr(learn, "TRAINING_SQUARES", 12_000)
     monkeypatch.setattr(learn, "EPOCHS", 3)
     save(here / "a.png", xray(1).image)
     save(here / "a_mask.png", xray(1).mask)
     save(here / "b.png", xray().image)
     (here / "s.csv").write_text("file,mask\na.png,a_mask.png\nb.png,\n")
     result = run("trace", "b.png", "-o", "out", "--learn-from", "s.csv", "--save-mask")
-    assert "classifier fitted to 1 mask," in result.out
+    assert "classifier fitted to 1 example." in result.out
     assert dice(read_image(here / "out/b.mask.png").pixels > 0, xray().mask) > 0.85
     run("trace", "b.png", "-o", "again", "--classifier", "out/classifier.json")
     assert (here / "again/b.swc").read_bytes() == (here / "out/b.swc").read_bytes()

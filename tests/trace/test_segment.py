@@ -1,48 +1,20 @@
-"""Segmentation of grey images, untrained and learned."""
+"""Segmentation of grey images."""
 
-import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
+from ramiform import segment_image
 from ramiform.errors import InputError
 from ramiform.simulate.growth import grow_tree
 from ramiform.simulate.phantoms import render_xray
-from ramiform.trace.segment import filters, learn, tubes
-from ramiform.trace.segment.filters import curvatures, enlarged_mask, shrink
-from ramiform.trace.segment.learn import Example, PixelClassifier, fit_classifier
-from ramiform.trace.segment.tubes import clearest_layer, segment_image
-from tests.pictures import dice, fork_mask, fork_volume, xray
-
-DATA = Path(__file__).parents[1] / "data"
-
-
-def glowing(rng, mask):
-    return rng.poisson(ndimage.gaussian_filter(mask * 60.0, 0.6) + 10)
-
-
-@pytest.mark.parametrize("dimensions", [2, 3])
-def test_curvatures_are_the_eigenvalues_of_the_hessian(rng, dimensions):
-    steps = rng.uniform(1, 2, dimensions)
-    xyz = np.moveaxis(np.indices((5,) * dimensions) - 2, 0, -1) * steps
-    for _ in range(20):
-        bend, slope = rng.normal(size=(dimensions, dimensions)), rng.normal(size=dimensions)
-        bend += bend.T
-        image = xyz @ slope - np.einsum("...i,ij,...j", xyz, bend, xyz) / 2
-        found = curvatures(image.astype(np.float32), 1.5, steps)[:, *(2,) * dimensions]
-        weakest, *rest = np.linalg.eigvalsh(bend) * 1.5**2
-        across = rest[0] if dimensions == 2 else min(np.mean(rest), 2 * rest[0])
-        assert found == pytest.approx([across, weakest, 1.5 * np.linalg.norm(slope)], abs=1e-3)
-
-
-def test_shrinking_and_enlarging_move_nothing():
-    y, x = np.indices((50, 61))
-    plane = (x + 0.7 * y - 45.05).astype(np.float32)
-    back = enlarged_mask(shrink(plane, [2, 3]), [2, 3], plane.shape)
-    assert np.array_equal(back[2:-2, 2:-3], (plane > 0)[2:-2, 2:-3])
+from ramiform.trace.segment import network
+from ramiform.trace.segment.linking import link
+from ramiform.trace.segment.view import View, consensus
+from ramiform.trace.segment.window import Window, content_box
+from tests.pictures import dice, fork_mask, fork_volume, glowing, xray
 
 
 def test_polarity_and_scale_are_found(rng):
@@ -55,7 +27,7 @@ def test_polarity_and_scale_are_found(rng):
     assert "dark tubes" in dark.notes[0]
     zoomed = ndimage.zoom(phantom.image * 1.0, 4, order=1, grid_mode=True, mode="nearest")
     large = segment_image(zoomed + rng.normal(0, 5, zoomed.shape)).mask
-    assert dice(shrink(large, [4, 4]) > 0.5, phantom.mask) > 0.85
+    assert dice(large[2::4, 2::4], phantom.mask) > 0.85
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(257, 0), (1e-20, 0), (3, -1000), (0.01, 1e6)])
@@ -88,88 +60,59 @@ def test_only_what_connects_to_the_root_is_kept(rng):
     assert "% of the tubes found lie apart from the root" in result.notes[1]
 
 
-def test_an_anisotropic_stack(rng, monkeypatch):
+def test_an_anisotropic_stack(rng):
     phantom = fork_volume((0.7, 0.7, 1.5))
     image = glowing(rng, phantom.mask)
     assert dice(segment_image(image, spacing=phantom.spacing).mask, phantom.mask) > 0.8
-    monkeypatch.setattr(tubes, "WORK_PIXELS", image.size // 3)
-    coarse = segment_image(image, spacing=phantom.spacing)
-    assert dice(coarse.mask, phantom.mask) > 0.75
-    assert "resolution to fit in memory" in coarse.notes[0]
 
 
 def test_noise_and_gradients_hold_no_tubes(rng):
     for image in (rng.normal(size=(200, 200)), np.indices((90, 90))[0], np.zeros((50, 50))):
-        with pytest.raises(InputError, match="no tubes stand out"):
+        with pytest.raises(InputError, match="no tubes were found"):
             segment_image(image)
 
 
-def test_the_clearest_layer(rng):
-    layers = [rng.poisson(200, (80, 120)), glowing(rng, fork_mask()), np.zeros((80, 120))]
-    assert clearest_layer(np.stack(layers, -1)) == 1
+def test_a_window_moves_nothing():
+    y, x = np.indices((90, 121))
+    slope = (x + 0.7 * y - 85.05).astype(np.float32)
+    window = Window.at((7, 3, 118, 88), 0.37, np.ones(3))
+    work = window.take(slope)
+    at = window.origin + window.step * (20, 11, 0)
+    assert work[11, 20] == pytest.approx(at[0] + 0.7 * at[1] - 85.05, abs=0.05)
+    back = window.restore((0.5 + work / 20).clip(0, 1), slope.shape)
+    assert (back != (slope > 0))[8:-8, 12:-8].mean() < 0.002
 
 
-@pytest.fixture
-def quick(monkeypatch):
-    monkeypatch.setattr(learn, "TRAINING_PIXELS", 24_000)
-    monkeypatch.setattr(learn, "EPOCHS", 3)
+def test_margins_are_no_content(rng):
+    picture = rng.integers(20, 200, (40, 50))
+    framed = np.pad(np.pad(picture, [(3, 0), (0, 9)]), 5, constant_values=255)
+    assert content_box(framed) == (5, 8, 55, 48)
+    assert content_box(picture) == (0, 0, 50, 40)
 
 
-def test_the_classifier_learns_what_the_user_marks(quick):
-    def wide(phantom):
-        return ndimage.binary_dilation(phantom.mask, iterations=2)
-
-    examples = [Example(xray(seed).image, wide(xray(seed))) for seed in (1, 2)]
-    model, unseen = fit_classifier(examples), xray()
-    assert dice(segment_image(unseen.image).mask, wide(unseen)) < 0.75
-    assert dice(model.segment(unseen.image).mask, wide(unseen)) > 0.88
-    assert fit_classifier(examples[::-1]).to_bytes() == model.to_bytes()
-    loaded = PixelClassifier.from_bytes(model.to_bytes())
-    assert np.array_equal(loaded.segment(unseen.image).mask, model.segment(unseen.image).mask)
-    with pytest.raises(InputError, match="3-D, but the classifier learned from 2-D"):
-        model.segment(np.zeros((9, 9, 9)))
+def test_a_large_picture_is_read_in_parts_without_seams(monkeypatch):
+    grey = xray(size=700).image.astype(np.float32)
+    whole = network.evidence_in(grey)
+    monkeypatch.setattr(network, "LARGEST_SIDE", 448)
+    parts = network.evidence_in(grey)
+    assert dice(parts.tube > 0.5, whole.tube > 0.5) > 0.98
+    assert parts.root.shape == whole.root.shape
 
 
-def test_the_classifier_learns_in_3d(quick, rng):
-    phantom = fork_volume((1, 1, 1.5))
-    model = fit_classifier([Example(glowing(rng, phantom.mask), phantom.mask, phantom.spacing)])
-    found = model.segment(glowing(rng, phantom.mask[:, ::-1]), spacing=phantom.spacing)
-    assert dice(found.mask, phantom.mask[:, ::-1]) > 0.85
+@pytest.mark.parametrize(("trace", "joined"), [(0.3, True), (0.0, False)])
+def test_a_bridge_follows_a_faint_trace_and_needs_one(trace, joined):
+    tube = np.zeros((30, 100), np.float32)
+    tube[19:22, :45] = tube[19:22, 55:] = 0.95
+    x = np.arange(45, 55)
+    arch = 18 - np.minimum(x - 45, 54 - x)
+    tube[arch, x] = trace
+    linked = link(tube, tube)
+    assert (linked.group[20, 0] == linked.group[20, -1]) == joined
+    assert (linked.belief[arch, x] > 0.5).all() == joined
+    assert not linked.belief[20, 46:54].any()
 
 
-def test_a_classifier_of_version_1_still_gives_its_mask():
-    model = PixelClassifier.from_bytes((DATA / "classifier_v1.json").read_bytes())
-    with np.load(DATA / "classifier_v1_case.npz") as case:
-        assert dice(model.segment(case["image"]).mask, case["mask"]) > 0.995
-
-
-def test_other_files_are_not_taken_for_a_classifier():
-    content = json.loads((DATA / "classifier_v1.json").read_bytes())
-    with pytest.raises(InputError, match="newer release"):
-        PixelClassifier.from_bytes(json.dumps({**content, "version": 2}).encode())
-    shorter = json.dumps({**content, "layers": content["layers"][1:]}).encode()
-    for data in (b"", b"\x80\x04K\x01.", b"[1]", b"{}", shorter):
-        with pytest.raises(InputError, match="not a pixel classifier"):
-            PixelClassifier.from_bytes(data)
-
-
-def test_real_angiograms(shared):
-    from benchmarks.segmentation import angiograms
-
-    scores = [dice(segment_image(one.image).mask, one.mask) for one in angiograms()[1::4]]
-    assert np.mean(scores) > 0.7
-
-
-def test_box_filters_equal_scipys(rng):
-    for _ in range(40):
-        shape = rng.integers(1, 14, rng.integers(2, 4))
-        image, steps = rng.random(shape, np.float32), rng.uniform(1, 4, len(shape))
-        size = filters.window(width := rng.uniform(1, 20), steps)
-        for values in (image, image > 0.9):
-            assert np.array_equal(
-                filters.greatest_near(values, size),
-                ndimage.maximum_filter(values, size, mode="nearest"),
-            )
-        opened = ndimage.grey_opening(np.pad(image, 20, mode="edge"), size)
-        inner = (slice(20, -20),) * len(shape)
-        assert np.array_equal(filters.background(image, width, steps), opened[inner])
+def test_images_of_one_kind_agree_on_a_view():
+    eyes = [View(layer, False, zoom, 3) for layer, zoom in ((1, 0.5), (0, 0.55), (1, 0.7))]
+    others = [View(0, False, 0.6), View(1, False, 0.2, 3)]
+    assert set(consensus([*eyes, *others])) == {View(1, False, 0.55, 3), *others}

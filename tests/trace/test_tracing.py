@@ -216,7 +216,7 @@ def test_nothing_that_reaches_the_root_is_lost_in_a_tangle(rng, shape):
         for root in ({}, {"root": np.array(shape) / 2, "root_radius": 10}):
             tree = replace(skeleton.trace(**root).tree)  # checks that it is a valid tree
             assert (tree.radius > 0).all()
-            junctions = skeleton._last[1]
+            junctions = skeleton._last[1].junctions
             laid = choose(junctions.joints).strands.end >> 1
             assert set(laid) == set(range(len(junctions.looped)))
 

@@ -1,7 +1,7 @@
 """The command that turns images into trees."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -34,10 +34,26 @@ def trace(
     root_radius: Annotated[
         float | None, Option(metavar="PIXELS", help="The root is a disc, such as the optic disc.")
     ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        Option(
+            metavar="X0,Y0,X1,Y1",
+            help="Leave out a rectangle, or a polygon of three or more corners. Repeatable.",
+        ),
+    ] = None,
+    shortest_twig: Annotated[
+        float | None, Option(metavar="PIXELS", help="Leave out shorter side branches.")
+    ] = None,
+    all_trees: Annotated[
+        bool, Option("--all-trees", help="Trace every separate tree, not only the main one.")
+    ] = False,
     save_mask: Annotated[bool, Option("--save-mask", help="Also write each mask.")] = False,
     learn_from: Annotated[
         Path | None,
-        Option(metavar="SHEET", help="Fit a pixel classifier to the columns file and mask."),
+        Option(
+            metavar="SHEET-or-FOLDER",
+            help="Learn from images that have a mask or a tracing, or were checked in the page.",
+        ),
     ] = None,
     classifier: Annotated[
         Path | None, Option(metavar="FILE", help="Use the classifier.json of an earlier run.")
@@ -80,7 +96,8 @@ def trace(
     """Trace images into rooted trees, ready for `study`.
 
     Writes <stem>.swc, cohort.csv, decisions.csv and review.html. Run it again to resume. A sheet
-    may give each image its own root_x, root_y, root_z and root_radius.
+    may give each image its own root_x, root_y, root_z, root_radius, exclude_region and
+    shortest_twig.
     """
     from ramiform.wording import counted
     from ramiform.workflows.trace.batch import trace_images
@@ -103,21 +120,29 @@ def trace(
             kind=kind,
             polarity=polarity,
             tube_width=tube_width,
+            exclude=exclude or (),
+            shortest_twig=shortest_twig,
+            all_trees=all_trees,
         )
     for case in sorted(batch.cases, key=lambda case: case["confidence"])[:CASES_SHOWN]:
         say(
             f"{case['image']} -> {case['file']}: {counted(case['n_tips'], 'tip')}, "
-            f"confidence {case['confidence']:.2f}\n  {case['read_as']}. {case['cautions']}".rstrip()
+            f"{_state(case)}\n  {case['read_as']}. {case['cautions']}".rstrip()
         )
     if len(batch.cases) > CASES_SHOWN:
         say(f"... and {len(batch.cases) - CASES_SHOWN} more certain ones.")
+    n_traced = sum(record.status != "refused" for record in batch.log)
     resumed = f" ({batch.n_resumed} already up to date)" if batch.n_resumed else ""
-    say(f"Traced {len(batch.cases)} of {counted(len(batch.log), 'image')}{resumed}.")
+    say(f"Traced {n_traced} of {counted(len(batch.log), 'image')}{resumed}.")
     if learn_from:
         say(f"Classifier, for --classifier: {out / 'classifier.json'}")
     if batch.cases:
         say(f"Check the tracings: {batch.review}\nSheet for `ramiform study`: {batch.sheet}")
     finish(batch.log, batch.notes)
+
+
+def _state(case: dict[str, Any]) -> str:
+    return f"confidence {case['confidence']:.2f}" if case["status"] == "traced" else case["status"]
 
 
 def _numbers(text: str | None, option: str) -> tuple[float, ...] | None:

@@ -9,6 +9,7 @@ from ramiform.cli import console
 from ramiform.cli.options import (
     Compartment,
     CutRules,
+    IncludeDoubtful,
     Jobs,
     Json,
     Label,
@@ -49,6 +50,7 @@ def train(
     ] = "equal",
     compartment: Compartment = None,
     cut: CutRules = None,
+    include_doubtful: IncludeDoubtful = False,
     overwrite: Overwrite = False,
     seed: Seed = 0,
     jobs: Jobs = None,
@@ -63,6 +65,7 @@ def train(
         "method": method.lower(),
         "task": task.lower(),
         "priors": priors.lower(),
+        "include_doubtful": include_doubtful,
         "cut": Cut.parse(compartment, cut),
     }
     with console.running(jobs, scheduler) as runner:

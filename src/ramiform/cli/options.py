@@ -49,6 +49,9 @@ CutRules = Annotated[
         help="Cut all trees alike: radius=R, length=L (of side branches) or generation=G.",
     ),
 ]
+IncludeDoubtful = Annotated[
+    bool, Option("--include-doubtful", help="Also use tracings that are probably wrong.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, metavar="N", help="The seed of random choices.")]
 Jobs = Annotated[

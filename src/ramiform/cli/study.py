@@ -9,6 +9,7 @@ from ramiform.cli import console
 from ramiform.cli.options import (
     Compartment,
     CutRules,
+    IncludeDoubtful,
     Jobs,
     Label,
     OutDir,
@@ -35,13 +36,18 @@ def register(app: Typer) -> None:
     app.command()(study)
 
 
-def demo(out: OutDir = Path("ramiform-demo"), seed: Seed = 0, jobs: Jobs = None) -> None:
+def demo(
+    out: OutDir = Path("ramiform-demo"),
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
     """Run the whole pipeline on simulated galactograms."""
     console.warn("These data are simulated: nothing in this demo is a clinical finding.")
     with console.running(jobs) as runner:
         from ramiform.workflows.demo import demo
 
-        result = demo(out, seed=seed, runner=runner)
+        result = demo(out, overwrite=overwrite, seed=seed, runner=runner)
     _show(result, out)
 
 
@@ -105,6 +111,7 @@ def study(
     keep_rare: Annotated[
         bool, Option("--keep-rare", help="Keep classes that have only one subject.")
     ] = False,
+    include_doubtful: IncludeDoubtful = False,
     overwrite: Overwrite = False,
     seed: Seed = 0,
     jobs: Jobs = None,
@@ -137,6 +144,7 @@ def study(
             k=k,
             per_subject=per_subject,
             keep_rare=keep_rare,
+            include_doubtful=include_doubtful,
             overwrite=overwrite,
             seed=seed,
             runner=runner,

@@ -5,7 +5,17 @@ from typing import Annotated, Any
 from typer import Option, Typer
 
 from ramiform.cli import console
-from ramiform.cli.options import Compartment, CutRules, Jobs, Json, OutDir, Seed, Sources, reads
+from ramiform.cli.options import (
+    Compartment,
+    CutRules,
+    Jobs,
+    Json,
+    OutDir,
+    Overwrite,
+    Seed,
+    Sources,
+    reads,
+)
 from ramiform.wording import counted
 
 
@@ -78,6 +88,7 @@ def simulate(
         str,
         Option("--as", metavar="KIND", help="swc; or a picture of each: xray, dicom or mask."),
     ] = "swc",
+    overwrite: Overwrite = False,
     seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:
@@ -93,6 +104,7 @@ def simulate(
             order=order,
             subjects=subjects,
             save_as=save_as.lower(),
+            overwrite=overwrite,
             seed=seed,
             runner=runner,
         )

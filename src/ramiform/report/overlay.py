@@ -11,6 +11,7 @@ from PIL import ImageDraw, ImageFont
 
 from ramiform.images.image import Image
 from ramiform.trace.junctions.decisions import Decision
+from ramiform.trace.lettering import without_text
 from ramiform.tree.sums import sum_below, sum_from_root
 from ramiform.tree.tree import Bools, Floats, Ints, Tree
 
@@ -27,16 +28,14 @@ NUMBERED = 5
 
 
 def draw_overlay(
-    image: Image, mask: Bools | None, tree: Tree, decisions: Sequence[Decision]
+    image: Image, mask: Bools | None, trees: Sequence[Tree], decisions: Sequence[Decision]
 ) -> bytes:
     """Return a JPEG: one view of a flat image, or two projections of a volume side by side."""
-    assert tree.xyz is not None
     pixels = image.pixels
     if image.private:  # it holds burned-in identifiers
         pixels = np.zeros(image.shape, bool) if mask is None else mask
     elif image.layers:
         pixels = pixels[..., 1 if image.layers == "colour" else pixels.shape[-1] // 2]
-    at, limb = image.grid.to_pixels(tree.xyz), _limbs(tree)
     corner, far = np.zeros(3, int), np.array([*image.shape[::-1], 1][:3])
     views: list[tuple[Any, Any, list[int]]]
     if pixels.ndim == 2:
@@ -65,7 +64,9 @@ def draw_overlay(
         )
         # Pages show all pictures at about one size, so a larger one needs a bolder pen.
         pen, dot = ImageDraw.Draw(canvas), round(SMOOTH * max(size.max() / SIDES[0], 1))
-        _draw_tree(pen, tree.parent, (at[:, shown] + shift) * scale, limb, dot)
+        for tree in trees:
+            at = image.grid.to_pixels(np.asarray(tree.xyz))
+            _draw_tree(pen, tree.parent, (at[:, shown] + shift) * scale, _limbs(tree), dot)
         for number, decision in reversed(list(enumerate(decisions, 1))):
             place = (np.take((*decision.position, 0), shown) + shift) * scale
             _draw_decision(pen, decision, place, number, dot)
@@ -92,7 +93,7 @@ def _backdrop(plane: NDArray[Any], mask: Bools | None, size: Ints) -> Pillow.Ima
 
     if plane.dtype == bool:
         return resized(plane * np.uint8(85)).convert("RGB")
-    grey = np.asarray(resized(np.nan_to_num(plane.astype(np.float32))))
+    grey = np.asarray(resized(without_text(np.nan_to_num(plane.astype(np.float32)))))
     low, high = np.percentile(grey[::4, ::4], [0.5, 99.8])
     dimmed = (((grey - low) / max(high - low, 1e-30)).clip(0, 1) * 190).astype(np.uint8)
     picture = Pillow.fromarray(dimmed).convert("RGB")

@@ -14,14 +14,14 @@ EMBEDDED_BYTES = 30 * 2**20  # later pictures are linked, so that a large batch'
 
 
 def review_page(
-    cases: Sequence[Mapping[str, Any]],
-    pictures: Sequence[Path],
+    cases: Sequence[tuple[Mapping[str, Any], Path]],
     refused: Sequence[InputError],
     notes: Sequence[str],
 ) -> str:
-    """Return the HTML. Each picture lies in a subfolder of the page's folder."""
+    """Return the HTML. Each case's picture lies in a subfolder of the page's folder."""
     pairs = sorted(
-        zip(cases, pictures, strict=True), key=lambda pair: (pair[0]["confidence"], pair[0]["file"])
+        cases,
+        key=lambda pair: (pair[0]["status"] != "doubtful", pair[0]["confidence"], pair[0]["file"]),
     )
     shown, room = [], EMBEDDED_BYTES
     for case, picture in pairs:
@@ -29,8 +29,8 @@ def review_page(
         if room > 0:
             data = picture.read_bytes()
             source, room = f"data:image/jpeg;base64,{b64encode(data).decode()}", room - len(data)
-        doubts = [one for one in case["decisions"] if one["confidence"] < DOUBTFUL]
-        shown.append({**case, "picture": source, "link": link, "doubts": doubts})
+        unsure = [one for one in case["decisions"] if one["confidence"] < DOUBTFUL]
+        shown.append({**case, "picture": source, "link": link, "unsure": unsure})
     return render(
         "review.html",
         cases=shown,

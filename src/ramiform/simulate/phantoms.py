@@ -9,11 +9,14 @@ from scipy import ndimage
 
 from ramiform.errors import InputError, UsageError
 from ramiform.kernel import kernel
-from ramiform.tree.tree import Bools, Floats, Tree
+from ramiform.simulate.scenes.canvas import Canvas, Profile
+from ramiform.simulate.scenes.chance import Chance
+from ramiform.simulate.scenes.galactogram import paint_galactogram
+from ramiform.tree.tree import Bools, Floats, Ints, Tree
 
 MAX_VOXELS = 2**31
-LAYERS = 4  # separate tubes that one ray can cross; any more are merged into the last
 FILM_MARGIN = 0.08  # share of the image left around the tree
+WHITE = 3.0  # the light that the film shows as white
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +52,17 @@ def render_mask(tree: Tree, spacing: ArrayLike = 1.0, *, margin: int = 3) -> Pha
     extent = np.ceil((xyz + radius[:, None]).max(axis=0) / step) + margin + 1
     if extent.prod() > MAX_VOXELS:
         raise UsageError(f"The mask would have {extent.prod():.2g} voxels. Use a larger spacing.")
-    mask = np.zeros(extent[::-1].astype(int), bool)
-    _fill_balls(_balls(tree, xyz, radius, step.min()), step, mask)
     truth = replace(tree, xyz=xyz, length=None)
+    mask = paint_tubes(truth, step, extent[::-1].astype(int))
     return Phantom(mask, mask, truth, tuple((xyz[0] / step).tolist()), tuple(step.tolist()))
+
+
+def paint_tubes(tree: Tree, spacing: Floats, shape: Ints) -> Bools:
+    """Return a [z, y, x] mask of the voxels in a tree that lies at index × spacing."""
+    mask = np.zeros(shape, bool)
+    balls = np.column_stack(_geometry(_finely(tree, 0.4 * spacing.min())))
+    _fill_balls(balls, spacing.astype(float), mask)
+    return mask
 
 
 def render_xray(
@@ -83,20 +93,16 @@ def render_xray(
     xyz, radius = (xyz - low) / pixel + FILM_MARGIN * size, radius / pixel
     columns, rows = np.round(extent[:2] / pixel + 2 * FILM_MARGIN * size).astype(int)
 
-    spans = np.zeros((rows, columns, LAYERS, 2), np.float32)
-    depth = np.zeros((rows, columns), np.float32)
-    _project_balls(_balls(tree, xyz, radius, 1.0), spans, depth)
-    # The dye hardens the beam and the film saturates, so thick ducts are not brighter in step.
-    ducts = 1 - np.exp(-depth / np.float32(4 * np.median(radius)))
-    breast = _breast(depth.shape, xyz)
-    tissue = breast * (0.34 + 0.035 * texture * _tissue(rng, depth.shape))
-    film = ndimage.gaussian_filter(0.06 + tissue + 0.42 * contrast * ducts, 0.6)
-    grain = rng.standard_normal(film.shape, np.float32)
-    film += 0.02 * noise * np.sqrt(film.clip(0)) * grain
+    canvas = Canvas((int(rows), int(columns)))
+    ducts = _finely(Tree(tree.parent, xyz, radius), max(2, float(radius.min())))
+    paint_galactogram(canvas, Chance(rng), ducts, contrast=contrast, texture=texture)
+    film = ndimage.gaussian_filter(0.06 + canvas.light / WHITE, 0.6)
+    film += 0.02 * noise * np.sqrt(film.clip(0)) * rng.standard_normal(film.shape, np.float32)
 
     image = (film.clip(0, 1) * 255 + 0.5).astype(np.uint8)
     truth = Tree(tree.parent, xyz[:, :2], radius, tree.kind, unit="px")
-    return Phantom(image, depth > 0, truth, tuple(xyz[0, :2].tolist()), (float(pixel),) * 2)
+    mask = canvas.stroke(ducts, 1.0, Profile(flat=1, adding=0)) >= 0.5 * min(radius.min(), 1)
+    return Phantom(image, mask, truth, tuple(xyz[0, :2].tolist()), (float(pixel),) * 2)
 
 
 def _geometry(tree: Tree) -> tuple[Floats, Floats]:
@@ -118,74 +124,32 @@ def _facing_the_beam(xyz: Floats, angle: float) -> Floats:
     return xyz @ np.column_stack([along, up, np.cross(along, up)])
 
 
-def _balls(tree: Tree, xyz: Floats, radius: Floats, pixel: float) -> Floats:
-    """Return (n, 4) centres and radii of balls so close together that they form smooth tubes."""
-    ends = np.column_stack([xyz, radius])
+def _finely(tree: Tree, step: float) -> Tree:
+    """Return the same tubes with points at most ``step`` apart."""
+    ends = np.column_stack(_geometry(tree))
     starts = ends[tree.parent.clip(0)]
-    length = np.linalg.norm((ends - starts)[:, :3], axis=1)
-    counts = np.ceil(length / (0.4 * pixel)).astype(int).clip(1)
-    edge = np.repeat(np.arange(len(counts)), counts)
-    back = (np.cumsum(counts)[edge] - 1 - np.arange(len(edge))) / counts[edge]
-    return ends[edge] + back[:, None] * (starts - ends)[edge]
+    counts = np.ceil(np.linalg.norm((ends - starts)[:, :3], axis=1) / step).astype(int).clip(1)
+    edge, last = np.repeat(np.arange(len(counts)), counts), np.cumsum(counts) - 1
+    back = (last[edge] - np.arange(len(edge))) / counts[edge]
+    points = ends[edge] + back[:, None] * (starts - ends)[edge]
+    parent = np.arange(len(edge)) - 1
+    parent[last[:-1] + 1] = last[tree.parent[1:]]
+    return Tree.trusted(parent, points[:, :3], points[:, 3])
 
 
 @kernel
 def _fill_balls(balls: Floats, step: Floats, mask: Bools) -> None:
+    depth, rows, columns = mask.shape
     for i in range(len(balls)):
         x, y, z, r = balls[i, 0], balls[i, 1], balls[i, 2], balls[i, 3]
-        mask[int(z / step[2] + 0.5), int(y / step[1] + 0.5), int(x / step[0] + 0.5)] = True
-        for k in range(int((z - r) / step[2]), int((z + r) / step[2]) + 1):
-            for j in range(int((y - r) / step[1]), int((y + r) / step[1]) + 1):
+        k, j, m = round(z / step[2]), round(y / step[1]), round(x / step[0])
+        if 0 <= k < depth and 0 <= j < rows and 0 <= m < columns:
+            mask[k, j, m] = True
+        for k in range(max(int((z - r) / step[2]), 0), min(int((z + r) / step[2]) + 1, depth)):
+            for j in range(max(int((y - r) / step[1]), 0), min(int((y + r) / step[1]) + 1, rows)):
                 left = r * r - (k * step[2] - z) ** 2 - (j * step[1] - y) ** 2
                 if left > 0:
-                    half = np.sqrt(left)
-                    for m in range(int((x - half) / step[0]) + 1, int((x + half) / step[0]) + 1):
+                    first = int(np.floor((x - np.sqrt(left)) / step[0])) + 1
+                    last = int(np.floor((x + np.sqrt(left)) / step[0]))
+                    for m in range(max(first, 0), min(last + 1, columns)):
                         mask[k, j, m] = True
-
-
-@kernel
-def _project_balls(balls: Floats, spans: Floats, depth: Floats) -> None:
-    """Sum each ray's path inside the balls. Touching balls count once; crossing tubes add up."""
-    for i in range(len(balls)):
-        x, y, z, r = balls[i, 0], balls[i, 1], balls[i, 2], balls[i, 3]
-        # The dye of a tube that could slip between pixel centres is spread over a wider one.
-        wide = r if r > 0.75 else 0.75
-        for j in range(int(y - wide), int(y + wide) + 1):
-            for m in range(int(x - wide), int(x + wide) + 1):
-                left = wide * wide - (j - y) ** 2 - (m - x) ** 2
-                if left <= 0:
-                    continue
-                half = np.sqrt(left) * (r / wide) ** 2
-                near, far = z - half, z + half
-                for layer in range(LAYERS):
-                    low, high = spans[j, m, layer, 0], spans[j, m, layer, 1]
-                    if high == low:
-                        low, high = near, near
-                    elif layer < LAYERS - 1 and (near > high + r or far < low - r):
-                        continue
-                    near, far = (near if near < low else low), (far if far > high else high)
-                    spans[j, m, layer, 0], spans[j, m, layer, 1] = near, far
-                    depth[j, m] += (far - near) - (high - low)
-                    break
-
-
-def _breast(shape: tuple[int, ...], xyz: Floats) -> Floats:
-    """Return the breast's thickness from 0 to 1: a paraboloid from the nipple around the ducts."""
-    skin = 0.03 * max(shape)
-    front = xyz[:, 0].min() - skin
-    opening = ((np.abs(xyz[:, 1] - xyz[0, 1]) + skin) ** 2 / (xyz[:, 0] - front)).max()
-    y, x = (np.arange(n, dtype=np.float32) for n in shape)
-    inside = (x - front) - ((y - xyz[0, 1]) ** 2 / opening)[:, None]
-    return (1 - np.exp(-inside.clip(0) / (2 * skin))).astype(np.float32)
-
-
-def _tissue(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-    """Return a pattern of unit variance whose power falls as frequency cubed, like a breast's."""
-    from scipy import fft
-
-    padded = [fft.next_fast_len(n, real=True) for n in shape]
-    frequency = np.hypot(fft.fftfreq(padded[0])[:, None], fft.rfftfreq(padded[1]))
-    amplitude = (frequency.astype(np.float32) + np.float32(3 / max(shape))) ** np.float32(-1.5)
-    phases = rng.standard_normal((*amplitude.shape, 2), np.float32).view(np.complex64)[..., 0]
-    pattern = fft.irfft2(amplitude * phases, padded)[: shape[0], : shape[1]]
-    return (pattern - pattern.mean()) / pattern.std()

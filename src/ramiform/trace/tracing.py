@@ -1,170 +1,269 @@
-"""From a mask to a rooted tree with radii."""
+"""From a mask, or a segmentation with its evidence, to a rooted tree with radii."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ramiform.errors import InputError, UsageError
-from ramiform.trace.centreline.extract import centreline
-from ramiform.trace.centreline.gaps import bridge_gaps
-from ramiform.trace.centreline.graph import norms
-from ramiform.trace.centreline.roots import guess_root, place_root, restore_stem
-from ramiform.trace.centreline.voxels import Voxels, fill_holes
+from ramiform.trace.centreline.graph import Graph, norms
+from ramiform.trace.centreline.roots import Origin, guess_root, place_root, restore_stem
+from ramiform.trace.doubts import doubts_from, is_mesh, signs_of
+from ramiform.trace.instruments import without_instruments
 from ramiform.trace.junctions.decisions import Decision, bridge_decisions
 from ramiform.trace.junctions.reading import Junctions
-from ramiform.tree.tree import Floats, Tree
+from ramiform.trace.origins import all_origins, body_on, find_origin, main_piece
+from ramiform.trace.result import Tracing
+from ramiform.trace.segment.segmentation import Segmentation
+from ramiform.trace.several import place_roots, split_at_origins
+from ramiform.trace.skeleton import centreline_of
+from ramiform.trace.twigs import without_short_twigs
+from ramiform.tree.tree import SOMA, Floats, Tree
 
 Position = Sequence[float]
 Forced = Iterable[tuple[Position, str]]
-MESH_LOOPS, MESH_RATIO = 8, 1.5  # a mesh has at least this many loops, and this many per free end
-SOLID = 0.9  # a mask with more foreground than this is refused
-
-
-@dataclass(frozen=True, eq=False)
-class Tracing:
-    """A traced tree, and what a person should know before trusting it.
-
-    tree: positions are index × spacing (x = column, y = row, z = slice); its unit is not set.
-    root: the root in pixels.
-    decisions: every crossing, cut, bridge and doubtful fork, least certain first.
-    dropped_length: centreline that could not be joined to the root, in the tree's unit.
-    pruned_length: spurs that were taken for roughness of the outline, in the same unit.
-    mesh: whether the mask has so many loops that any tree is arbitrary.
-    confidence: from 0 to 1, for putting the least certain tracings first.
-    """
-
-    tree: Tree
-    root: tuple[float, ...]
-    root_guessed: bool
-    decisions: list[Decision]
-    dropped_length: float
-    pruned_length: float
-    mesh: bool
-    notes: list[str]
-    confidence: float
+FOUND = {
+    "point": "The root is a guess: the place to which the tree's taper and forks lead.",
+    "disc": "The root is a disc that was found in the image.",
+    "soma": "The root is a soma that was found in the image.",
+}
 
 
 def trace_mask(
-    mask: ArrayLike,
+    mask: ArrayLike | Segmentation,
     *,
     spacing: Position | None = None,
     root: Position | None = None,
     root_radius: float | None = None,
     forced: Forced = (),
+    shortest_twig: float | None = None,
 ) -> Tracing:
-    """Trace a [y, x] or [z, y, x] mask.
+    """Trace a mask into a rooted tree.
 
-    spacing: the size of a pixel along x, y and z; 1 unless given.
-    root: (x, y) or (x, y, z) in pixels; guessed unless given.
-    root_radius: in pixels, if the root is a disc such as the nipple or the optic disc.
-    forced: pairs of a position and "crossing" or "fork", which settle the nearest junction.
+    Parameters
+    ----------
+    mask
+        A [y, x] or [z, y, x] array, in which non-zero is foreground, or what
+        :func:`segment_image` gave.
+    spacing
+        The size of a pixel along x, y and z; the segmentation's, or 1, unless given.
+    root
+        (x, y) or (x, y, z) in pixels; found unless given.
+    root_radius
+        In pixels, if the root is a disc such as the nipple or the optic disc.
+    forced
+        Pairs of a position and "crossing" or "fork", which settle the nearest junction.
+    shortest_twig
+        In pixels; shorter side branches are left out.
+
+    Returns
+    -------
+    Tracing
+        The tree, the decisions that were made, and any doubts.
+
+    Examples
+    --------
+    >>> mask = np.zeros((40, 60), bool)
+    >>> mask[18:23, 5:55] = mask[5:20, 30:33] = True
+    >>> ramiform.trace_mask(mask, root=(5, 20)).n_tips
+    2
     """
-    return Skeleton(mask, spacing=spacing).trace(root=root, root_radius=root_radius, forced=forced)
+    return Skeleton(mask, spacing=spacing).trace(
+        root=root, root_radius=root_radius, forced=forced, shortest_twig=shortest_twig
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Rooted:
+    """What can reach an origin, and the lengths of what cannot and of the instruments."""
+
+    origin: Origin
+    junctions: Junctions
+    dropped: float
+    instruments: float
 
 
 class Skeleton:
-    """A mask's unrooted centreline. Building it is the slow step; tracing it again is quick."""
+    """A mask's unrooted centreline. Building it is the slow step; tracing it again is quick.
 
-    def __init__(self, mask: ArrayLike, *, spacing: Position | None = None) -> None:
-        mask = np.asarray(mask)
-        if mask.ndim not in (2, 3):
-            raise InputError(f"a mask has 2 or 3 dimensions, but this has {mask.ndim}")
-        self.shape = mask.shape[::-1]
-        self.spacing = self._vector("spacing", (1,) * mask.ndim if spacing is None else spacing, 1)
+    Parameters
+    ----------
+    mask, spacing
+        As for :func:`trace_mask`.
+    """
+
+    def __init__(self, mask: ArrayLike | Segmentation, *, spacing: Position | None = None) -> None:
+        found = mask if isinstance(mask, Segmentation) else Segmentation(np.asarray(mask))
+        if len(found.shape) not in (2, 3):
+            raise InputError(f"a mask has 2 or 3 dimensions, but this has {len(found.shape)}")
+        self.shape = found.shape[::-1]
+        spacing = (found.spacing or (1, 1, 1)) if spacing is None else spacing
+        self.spacing = self._vector("spacing", spacing, 1)
         if (self.spacing <= 0).any():
             raise InputError(f"the spacing {self.spacing.tolist()} is not positive")
-        if mask.ndim == 3 and len(mask) == 1:
-            mask = mask[0]
-        filled = np.count_nonzero(mask)
-        if not filled:
-            raise InputError("the mask is empty", "check the threshold or the label")
-        if filled > SOLID * mask.size:
-            raise InputError(
-                f"the mask is solid ({filled / mask.size:.0%} foreground)",
-                "check the threshold, and that the vessels are the foreground",
-            )
-        self._flat = mask.ndim == 2
-        self._pixel = float(self.spacing[: mask.ndim].min())
-        voxels, self._n_holes = fill_holes(Voxels.of(mask))
-        graph, self._spurs = centreline(voxels, self.spacing, self._pixel)
-        if not len(graph.pairs) or graph.pair_lengths.sum() < graph.radius.max():
-            raise InputError(
-                "the mask holds only dots or round blobs, and nothing that branches or runs",
-                "check the threshold or the label",
-            )
-        self._graph, self._bridges = bridge_gaps(graph, self._pixel, flat=self._flat)
-        self._last: tuple[object, Junctions, float] | None = None
+        self._found, self._guide = found, found.guide
+        self._line = centreline_of(found, self.spacing)
+        self._last: tuple[object, _Rooted] | None = None
 
     def trace(
-        self, *, root: Position | None = None, root_radius: float | None = None, forced: Forced = ()
+        self,
+        *,
+        root: Position | None = None,
+        root_radius: float | None = None,
+        forced: Forced = (),
+        shortest_twig: float | None = None,
     ) -> Tracing:
         """Choose the most plausible tree; the options are those of :func:`trace_mask`."""
-        pixel, scale = self._pixel, self.spacing[: len(self.shape)]
-        disc = float((root_radius or 0) * self.spacing[:2].mean())
-        if not 0 <= disc < np.inf:
-            raise UsageError(f"The root's radius must be 0 or more pixels, not {root_radius}.")
-        position = guess_root(self._graph) if root is None else self._root_position(root, disc)
-        junctions, dropped = self._rooted(position, disc, given=root is not None)
-        graph, origin = junctions.graph, junctions.root
-        rulings, places, notes = self._rulings(junctions, forced)
-        tree, decisions, unmet = junctions.read(rulings, scale)
+        key, last = (None if root is None else tuple(root), root_radius), self._last
+        if last is None or last[0] != key:
+            last = self._last = key, self._rooted(self._origin(root, root_radius), root is not None)
+        rooted = last[1]
+        rulings, places, notes = self._rulings(rooted.junctions, forced)
+        tree, decisions, unmet = rooted.junctions.read(rulings, self._scale)
         notes += [
             f"The junction at {places[site]} cannot be read as a {rulings[site]} from this root."
             for site in unmet
         ]
-        decisions += bridge_decisions(graph, self._bridges, scale, pixel)
-        decisions.sort(key=lambda decision: decision.confidence)
+        decisions += self._bridges(rooted.junctions.graph)
+        return self._tracing(tree, decisions, rooted, notes, root is None, shortest_twig)
 
-        kept = graph.pair_lengths.sum()
-        n_tips = np.count_nonzero(graph.degree == 1)
-        n_loops = len(graph.pairs) - np.count_nonzero(graph.degree) + 1
-        mesh = bool(n_loops >= MESH_LOOPS and n_loops > MESH_RATIO * n_tips)
-        away = norms(origin.xyz - position)
+    def trace_all(self, *, shortest_twig: float | None = None) -> list[Tracing]:
+        """Trace every separate tree, each from a root that is found for it, the longest first."""
+        line = self._line
+        origins = all_origins(line.graph, self._guide, self.spacing)
+        graph = line.graph
+        for origin in origins:
+            graph = self._without_instruments(graph, origin)
+        graph, root = place_roots(graph, origins, line.pixel)
+        reached = np.isin(graph.piece, graph.piece[root.inside])[graph.pairs[:, 0]]
+        junctions = Junctions(graph.keeping(reached), root, line.pixel, flat=line.flat)
+        whole, decisions, _ = junctions.read({}, self._scale)
+        decisions += self._bridges(junctions.graph)
+        return [
+            self._tracing(tree, own, _Rooted(origin, junctions, 0, 0), [], True, shortest_twig)
+            for origin, tree, own in split_at_origins(whole, origins, decisions, self._scale)
+        ]
+
+    @property
+    def _scale(self) -> Floats:
+        return self.spacing[: len(self.shape)]
+
+    def _origin(self, root: Position | None, root_radius: float | None) -> Origin:
+        graph, guide = self._line.graph, self._guide
+        disc = float((root_radius or 0) * self.spacing[:2].mean())
+        if not 0 <= disc < np.inf:
+            raise UsageError(f"The root's radius must be 0 or more pixels, not {root_radius}.")
+        if root is None and guide is None:
+            return Origin(guess_root(graph), disc)
         if root is None:
+            assert guide is not None
+            return find_origin(graph, guide, self.spacing, main_piece(graph))
+        position = self._root_position(root, disc)
+        # A click in a disc or a soma means all of it, unless a radius says otherwise.
+        body = guide.body_at(position / self.spacing) if guide and root_radius is None else None
+        found = body and body_on(graph, body, self.spacing, graph.degree > 0)
+        return replace(found, xyz=position) if found else Origin(position, disc)
+
+    def _rooted(self, origin: Origin, given: bool) -> _Rooted:
+        line = self._line
+        graph = line.graph
+        if given and not origin.radius:
+            graph = restore_stem(graph, line.spurs, origin.xyz, line.pixel)
+        whole = graph.pair_lengths.sum()
+        graph = self._without_instruments(graph, origin)
+        instruments = float(whole - graph.pair_lengths.sum())
+        graph, root = place_root(graph, origin.xyz, origin.radius, line.pixel)
+        reached = np.isin(graph.piece, graph.piece[root.inside])[graph.pairs[:, 0]]
+        junctions = Junctions(graph.keeping(reached), root, line.pixel, flat=line.flat)
+        return _Rooted(origin, junctions, float(graph.pair_lengths[~reached].sum()), instruments)
+
+    def _without_instruments(self, graph: Graph, origin: Origin) -> Graph:
+        guide = self._guide
+        if guide is None or origin.kind != "point" or not self._line.flat:
+            return graph
+        likeness = guide.coarse(guide.evidence.instrument, graph.xyz / self.spacing)
+        nearest = np.where(graph.degree > 0, norms(graph.xyz - origin.xyz), np.inf).argmin()
+        return without_instruments(graph, likeness, int(nearest), self._line.pixel)
+
+    def _bridges(self, graph: Graph) -> list[Decision]:
+        line, guide = self._line, self._guide
+        decisions = bridge_decisions(graph, line.bridges, self._scale, line.pixel)
+        for *middle, length, confidence in self._found.bridges.tolist() if guide else ():
+            assert guide is not None
+            at = guide.window.origin + middle * guide.window.step
+            is_used = (
+                norms(graph.xyz - at * self.spacing)[graph.degree > 0] < 3 * line.pixel
+            ).any()
+            if is_used and length > 4:  # its two ends lie on the pieces
+                place = tuple(at[: len(self.shape)].tolist())
+                decisions.append(Decision("bridge", place, confidence, (length - 2) * line.pixel))
+        return decisions
+
+    def _tracing(
+        self,
+        tree: Tree,
+        decisions: list[Decision],
+        rooted: _Rooted,
+        notes: list[str],
+        root_guessed: bool,
+        shortest_twig: float | None,
+    ) -> Tracing:
+        """Finish a tree, and say what there is to know about it."""
+        line, graph, origin = self._line, rooted.junctions.graph, rooted.origin
+        assert tree.xyz is not None
+        root = tree.xyz[0]
+        n_tips = int(np.count_nonzero(graph.degree == 1))
+        n_loops = int(len(graph.pairs) - np.count_nonzero(graph.degree) + 1)
+        share = rooted.dropped / (graph.pair_lengths.sum() + rooted.dropped)
+        away = norms(root - origin.xyz)
+        if root_guessed and self._guide is None:
             notes.append("The root is a guess: the thickest end or place of the largest piece.")
-        elif away > disc + 3 * graph.radius[origin.inside].max() + 5 * pixel:
-            notes.append(f"The root was moved {away / pixel:.0f} pixels to reach the mask.")
-        if mesh:
-            notes.append(
-                f"The mask is a mesh ({n_loops} loops, {n_tips} free ends), so any tree through it "
-                "is arbitrary."
-            )
-        if (share := dropped / (kept + dropped)) > 0.05:
+        elif root_guessed:
+            notes.append(FOUND[origin.kind])
+        elif (
+            away
+            > origin.radius + 3 * graph.radius[rooted.junctions.root.inside].max() + 5 * line.pixel
+        ):
+            moved = away / self._scale.min()
+            notes.append(f"The root was moved {moved:.0f} pixels to reach the mask.")
+        if rooted.instruments:
+            notes.append("A catheter, cannula or wire is left out.")
+        if share > 0.05:
             notes.append(
                 f"{share:.0%} of the centreline is not joined to the root and is left out."
             )
-        if self._n_holes:
-            notes.append(f"Small holes filled: {self._n_holes}.")
+        if line.n_holes:
+            notes.append(f"Small holes filled: {line.n_holes}.")
 
+        doubts, spacing = list(self._found.doubts), tuple(self.spacing.tolist())
+        if mesh := is_mesh(n_loops, n_tips):
+            doubts.append(
+                f"The mask is a mesh ({n_loops} loops, {n_tips} free ends), so any tree through it "
+                "is arbitrary."
+            )
+        if self._guide is not None:
+            signs = signs_of(tree, self._guide, spacing)
+            doubts += doubts_from(signs, share, root_guessed=root_guessed)
         # A decision matters by its stake, and at least as much as one tip.
-        doubt = sum((1 - d.confidence) * max(d.stake, 0.5 / (n_tips + 1)) for d in decisions)
-        confidence = np.exp(-doubt) * (1 - share) * (0.1 if mesh else 1)
-        return Tracing(
-            tree=tree,
-            root=tuple((origin.xyz[: len(scale)] / scale).tolist()),
-            root_guessed=root is None,
-            decisions=decisions,
-            dropped_length=dropped,
-            pruned_length=float(norms(np.diff(graph.xyz[self._spurs], axis=1)).sum()),
-            mesh=mesh,
-            notes=notes,
-            confidence=float(confidence * (0.9 if root is None else 1)),
-        )
+        unsure = sum((1 - d.confidence) * max(d.stake, 0.5 / (n_tips + 1)) for d in decisions)
+        confidence = np.exp(-unsure) * (1 - share) * self._found.confidence
+        confidence *= (0.1 if doubts else 1) * (0.9 if root_guessed else 1)
 
-    def _rooted(self, position: Floats, disc: float, *, given: bool) -> tuple[Junctions, float]:
-        """Return what can reach the root, and the length that cannot. The last one is kept."""
-        key, last = (*position.tolist(), disc, given), self._last
-        if last is None or last[0] != key:
-            whole = self._graph
-            if given and not disc:
-                whole = restore_stem(whole, self._spurs, position, self._pixel)
-            whole, root = place_root(whole, position, disc, self._pixel)
-            reached = np.isin(whole.piece, whole.piece[root.inside])[whole.pairs[:, 0]]
-            junctions = Junctions(whole.keeping(reached), root, self._pixel, flat=self._flat)
-            last = self._last = key, junctions, float(whole.pair_lengths[~reached].sum())
-        return last[1:]
+        tree = _with_soma(tree, origin) if origin.kind == "soma" else tree
+        return Tracing(
+            tree=without_short_twigs(tree, (shortest_twig or 0) * self._scale[:2].mean()),
+            root=tuple((root[: len(self.shape)] / self._scale).tolist()),
+            root_guessed=root_guessed,
+            decisions=sorted(decisions, key=lambda decision: decision.confidence),
+            dropped_length=rooted.dropped,
+            pruned_length=float(norms(np.diff(graph.xyz[line.spurs], axis=1)).sum()),
+            mesh=mesh,
+            notes=[*doubts, *notes],
+            confidence=float(confidence),
+            doubts=doubts,
+            spacing=spacing,
+        )
 
     def _rulings(
         self, junctions: Junctions, forced: Forced
@@ -176,7 +275,7 @@ class Skeleton:
                 raise UsageError(f"A junction is a 'crossing' or a 'fork', not {kind!r}.")
             xyz = self._vector("position", position, 0) * self.spacing
             place = f"({', '.join(f'{value:.0f}' for value in position)})"
-            if (site := junctions.sites.nearest(junctions.graph, xyz, self._pixel)) >= 0:
+            if (site := junctions.sites.nearest(junctions.graph, xyz, self._line.pixel)) >= 0:
                 rulings[site], places[site] = kind, place
             else:
                 notes.append(f"No junction near {place} can be read in two ways.")
@@ -203,3 +302,9 @@ class Skeleton:
                 "give it in pixels, with x = column, y = row and z = slice, counted from 0",
             )
         return at * self.spacing
+
+
+def _with_soma(tree: Tree, soma: Origin) -> Tree:
+    assert tree.radius is not None
+    is_root = np.arange(tree.n_points) == 0
+    return replace(tree, radius=np.where(is_root, soma.radius, tree.radius), kind=is_root * SOMA)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Status = Literal["read", "repaired", "refused"]
 # Where a tree comes from: a tree file as it is, the tracer, or a person in the workbench.
-Provenance = Literal["file", "traced", "corrected", "checked"]
+Provenance = Literal["file", "traced", "doubtful", "corrected", "checked"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class InputRecord:
     length, joined_length, omitted_length
         The cable that was kept, the part of it that was joined on, and what was left out.
     provenance
-        "file", "traced" from an image, or "corrected" or "checked" in the workbench.
+        "file", "traced" or "doubtful" from an image, or "corrected" or "checked" in the workbench.
     """
 
     file: str

@@ -2,9 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,9 +20,9 @@ from ramiform.workflows.trace.options import TraceOptions
 if TYPE_CHECKING:
     from ramiform.trace.snap import Snapper
     from ramiform.trace.tracing import Skeleton
-    from ramiform.workflows.trace.case import Masked
 
 Root = Sequence[float] | None
+Regions = Sequence[Sequence[Sequence[float]]]
 
 
 def read_pixels(entry: Entry, folder: Path) -> Image:
@@ -37,6 +35,8 @@ class OpenImage:
     """The steps of ``ramiform trace`` for one image, with any root."""
 
     def __init__(self, entry: Entry, folder: Path, options: TraceOptions) -> None:
+        from ramiform.workflows.trace.tracer import ImageTracer
+
         image = read_pixels(entry, folder)
         self.options = options
         self.shape = image.shape
@@ -45,27 +45,27 @@ class OpenImage:
         self.notes = [f"{self.image.describe()}.", *(f"{note}." for note in image.notes)]
         if image.private:
             self.notes.insert(0, "Text in this image may identify the patient.")
-        self._masks: dict[object, Masked] = {}
-        self._skeletons: dict[object, Skeleton] = {}
+        self._tracer = ImageTracer(self.image, options)
+        self._mask: Bools | None = None
         self._snapper: Snapper | None = None
         self._lock = threading.RLock()  # an edit waits for the step that was begun ahead of it
-
-    @cached_property
-    def grey(self) -> NDArray[Any]:
-        from ramiform.workflows.trace.case import one_layer
-
-        return one_layer(self.image, self.options)[0]
 
     @property
     def shown(self) -> NDArray[Any]:
         """The flat image, in colour if it has any."""
-        return self.image.pixels[..., :3] if self.image.layers == "colour" else self.grey
+        if self.image.layers == "colour":
+            return self.image.pixels[..., :3]
+        return self._tracer.grey if self.image.layers else self.image.pixels
 
     def mask(self) -> Bools:
         """Return all the ducts that are found without a root, which may be none."""
-        with suppress(InputError):
-            return self._masked(None, None)[1].mask
-        return np.zeros(self.shape, bool)
+        with self._lock:
+            if self._mask is None:
+                try:
+                    self._mask = self._tracer.segmentation(self._where(None, None)).mask
+                except InputError:
+                    self._mask = np.zeros(self.shape, bool)
+            return self._mask
 
     def snapper(self) -> "Snapper":
         from ramiform.trace.snap import Snapper
@@ -75,50 +75,51 @@ class OpenImage:
         with self._lock:
             if self._snapper is None:
                 mask = self.mask()
-                is_mask = None in self._masks and not self._masks[None].segmented
-                self._snapper = Snapper(None if is_mask else self.grey, mask)
+                is_mask = mask.any() and self._tracer.given_mask
+                self._snapper = Snapper(None if is_mask else self._tracer.grey, mask)
             return self._snapper
 
-    def skeleton(self, root: Root, radius: float | None) -> tuple["Masked", "Skeleton"]:
-        from ramiform.trace.tracing import Skeleton
+    def skeleton(self, root: Root, radius: float | None, exclude: Regions = ()) -> "Skeleton":
+        return self._tracer.skeleton(self._where(root, radius, exclude))
 
-        with self._lock:
-            key, masked = self._masked(root, radius)
-            if key not in self._skeletons:
-                spacing = self.grid.spacing[: len(self.shape)]
-                self._skeletons = {key: Skeleton(masked.mask, spacing=spacing)}
-            return masked, self._skeletons[key]
-
-    def trace(self, root: Root, radius: float | None, forced: list[Any]) -> tuple[Tree, Event]:
+    def trace(
+        self,
+        root: Root,
+        radius: float | None,
+        forced: list[Any],
+        *,
+        exclude: Regions = (),
+        shortest: float | None = None,
+    ) -> tuple[Tree, Event]:
         """Return the automatic tree in pixels, and what a record keeps of how it was made."""
-        masked, skeleton = self.skeleton(root, radius)
-        made = skeleton.trace(root=root, root_radius=radius, forced=forced)
+        where = self._where(root, radius, exclude)
+        if shortest is not None:
+            where = replace(where, shortest_twig=shortest)
+        with self._lock:
+            made, reading = self._tracer.trace(where, forced)[0], self._tracer.segmentation(where)
         tree, spacing = made.tree, self.grid.spacing
         assert tree.xyz is not None and tree.radius is not None
-        return Tree.trusted(tree.parent, tree.xyz / spacing, tree.radius / spacing[0], unit="px"), {
+        xyz, radii = tree.xyz / spacing, tree.radius / spacing[0]
+        return Tree.trusted(tree.parent, xyz, radii, tree.kind, unit="px"), {
             "root": root,
             "radius": radius,
             "forced": forced,
-            "confidence": made.confidence * masked.confidence,
-            "notes": [*made.notes, *(f"{note[0].upper()}{note[1:]}." for note in masked.notes)],
+            "confidence": made.confidence,
+            "doubtful": made.doubtful,
+            "doubts": made.doubts,
+            "notes": [*made.notes, *(f"{note[0].upper()}{note[1:]}." for note in reading.notes)],
             "decisions": [
                 [one.kind, [round(value, 2) for value in one.position], round(one.confidence, 3)]
                 for one in made.decisions
             ],
         }
 
-    def _masked(self, root: Root, radius: float | None) -> tuple[object, "Masked"]:
-        """Segmentation keeps what the root reaches; an image that is a mask has just one."""
-        from ramiform.workflows.trace.case import mask_of
+    def _where(self, root: Root, radius: float | None, exclude: Regions = ()) -> TraceOptions:
+        from ramiform.trace.regions import region_of
 
-        with self._lock:
-            at = None if root is None else tuple(root[: len(self.shape)])
-            rootless = self._masks.get(None)
-            key = None if at is None or (rootless and not rootless.segmented) else (at, radius)
-            if key not in self._masks:
-                masked = mask_of(self.image, replace(self.options, root=at, root_radius=radius))
-                key = key if masked.segmented else None
-                if key is not None:  # that of an earlier root can go
-                    self._masks = {None: rootless} if rootless else {}
-                self._masks[key] = masked
-            return key, self._masks[key]
+        return replace(
+            self.options,
+            root=None if root is None else tuple(root[: len(self.shape)]),
+            root_radius=radius,
+            exclude=(*self.options.exclude, *map(region_of, exclude)),
+        )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ramiform.evaluate.study import Study
 from ramiform.report.study import write_study
-from ramiform.report.study_folder import study_folder
+from ramiform.report.study_folder import MAIN_FILES, study_folder
 from ramiform.runner import Runner
 from ramiform.simulate.cohorts import GROUPS
 from ramiform.workflows.simulate import simulate_trees
@@ -19,11 +19,34 @@ SIMULATED = (
 )
 
 
-def demo(out: str | Path, *, seed: int = 0, runner: Runner | None = None) -> Study:
-    """Simulate 54 X-rays of 31 subjects into ``out``, trace them, and study the traced trees."""
+def demo(
+    out: str | Path, *, overwrite: bool = False, seed: int = 0, runner: Runner | None = None
+) -> Study:
+    """Simulate 54 X-rays of 31 subjects into ``out``, trace them, and study the traced trees.
+
+    Parameters
+    ----------
+    out
+        The folder for the images, the trees and the report.
+    overwrite, seed, runner
+        As for :func:`study`.
+
+    Returns
+    -------
+    Study
+        The study of the traced trees.
+    """
     out = Path(out)
+    output = study_folder(out, overwrite=overwrite)
+    output.check(MAIN_FILES)
     sheet = simulate_trees(
-        out / "images", 54, subjects=31, save_as="xray", seed=seed, runner=runner
+        out / "images",
+        54,
+        subjects=31,
+        save_as="xray",
+        overwrite=overwrite,
+        seed=seed,
+        runner=runner,
     )
     traced = trace_images(sheet, out / "trees", runner=runner)
     result = study(
@@ -36,5 +59,5 @@ def demo(out: str | Path, *, seed: int = 0, runner: Runner | None = None) -> Stu
         runner=runner,
     )
     result = replace(result, cautions=[SIMULATED, *result.cautions])
-    write_study(result, study_folder(out), runner)
+    write_study(result, output, runner)
     return result

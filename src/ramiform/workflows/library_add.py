@@ -27,7 +27,7 @@ from ramiform.sources.series import kind_of
 from ramiform.tree.cohort import Case, Cohort, InputRecord
 from ramiform.tree.forest import batches
 from ramiform.tree.tree import Tree
-from ramiform.workflows.sources import read_input
+from ramiform.workflows.sources import InputReader
 
 TASK_FILES = 256
 TASK_BYTES = 1 << 22
@@ -137,7 +137,7 @@ def prepare(additions: Sequence[Addition]) -> Outcome:
         else:
             due.append((addition, entry, content, old))
     unread = [entry for addition, entry, *_ in due if addition.reading is None]
-    readings = read_entries(unread, Runner(jobs=1), reader=read_input)
+    readings = read_entries(unread, Runner(jobs=1), reader=InputReader())
     batch = outcome.batch
     trees: list[Tree] = []
     cases: list[Case] = []

@@ -24,6 +24,7 @@ from ramiform.sheets.subjects import subject_keys
 from ramiform.tree.cohort import Cohort
 from ramiform.tree.cuts import Cut, cut_cohort
 from ramiform.wording import counted, listed
+from ramiform.workflows.doubtful import trusted
 from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, open_source, source_name
 
@@ -73,6 +74,7 @@ def train(
     task: Task = "auto",
     priors: str = "equal",
     cut: Cut | None = None,
+    include_doubtful: bool = False,
     overwrite: bool = False,
     seed: int = 0,
     runner: Runner | None = None,
@@ -97,6 +99,8 @@ def train(
         Take the classes as equally common ("equal"), or as common as in the source ("training").
     cut
         The part of each tree to use. The model remembers it.
+    include_doubtful
+        Also use the tracings that are probably wrong, and that nobody has checked.
     overwrite
         Replace a file at ``out`` that is not a model.
     seed
@@ -132,7 +136,8 @@ def train(
             Path(out), "train", overwrite=overwrite, recognise=is_model, recorded=False
         )
         output.check(input_files(source))
-    cohort = cut_cohort(open_source(source, label=label, subject=subject, runner=runner), cut)
+    cohort = open_source(source, label=label, subject=subject, runner=runner)
+    cohort = cut_cohort(trusted(cohort, include_doubtful), cut)
     cases = cohort.cases
     if not len(cohort) and cohort.refused:
         raise cohort.refused[0].error or InputError("no tree could be read")

@@ -9,6 +9,7 @@ import numpy as np
 
 from ramiform.describe.paper.ramification import pooled_r_matrix
 from ramiform.errors import UsageError
+from ramiform.files import OutputFolder, csv_headings
 from ramiform.formats.swc import write_swc
 from ramiform.report.tables import write_csv
 from ramiform.runner import Runner
@@ -16,10 +17,12 @@ from ramiform.simulate.cohorts import paper_like_cohort
 from ramiform.simulate.growth import Matrix, grow_tree
 from ramiform.tree.canonical import canonical_forms
 from ramiform.tree.tree import Tree
+from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, open_source
 
 MAX_TREES = 1_000_000
 SHEET = "simulated.csv"
+HEADINGS = {"file", "label", "subject", "age", "root_x", "root_y"}
 SUFFIXES = {"swc": ".swc", "xray": ".png", "dicom": ".dcm", "mask": ".png"}
 SIMULATED = "Simulated by Ramiform: not real anatomy."
 
@@ -35,16 +38,40 @@ def simulate_trees(
     order: int | None = None,
     subjects: int | None = None,
     save_as: str = "swc",
+    overwrite: bool = False,
     seed: int = 0,
     runner: Runner | None = None,
 ) -> Path:
-    """Grow ductal trees into ``out``, and return the path of the sheet that lists them.
+    """Grow ductal trees into ``out``, with a sheet that lists them.
 
-    matrix: the R-matrix's rows from order 2, or text such as "0.5,0.5; 0.4,0.25,0.35".
-    like: take the matrix, and the commonest order, from these trees instead.
-    subjects: make a cohort of this many subjects, in two groups that differ, with ages.
-    save_as: "swc"; or a picture of each tree, as "xray" (PNG), "dicom" or "mask" (PNG). The true
+    Parameters
+    ----------
+    out
+        The folder.
+    n_trees
+        How many to grow.
+    matrix
+        The R-matrix's rows from order 2, or text such as "0.5,0.5; 0.4,0.25,0.35".
+    like
+        Take the matrix, and the commonest order, from these trees instead.
+    order
+        The trees' Strahler order.
+    subjects
+        Make a cohort of this many subjects, in two groups that differ, with ages.
+    save_as
+        "swc"; or a picture of each tree, as "xray" (PNG), "dicom" or "mask" (PNG). The true
         trees, in pixels, then go into the folder ``truth``.
+    overwrite
+        Also replace files that an earlier simulation did not write.
+    seed
+        The seed of all that is random.
+    runner
+        Where the work runs.
+
+    Returns
+    -------
+    Path
+        The sheet.
     """
     out, rng = Path(out), np.random.default_rng(seed)
     if not 1 <= n_trees <= MAX_TREES:
@@ -65,17 +92,32 @@ def simulate_trees(
 
     def write(numbered: tuple[int, tuple[Tree, Row]]) -> Row:
         number, (tree, columns) = numbered
-        path = out / f"simulated_{number:0{len(str(n_trees))}}{SUFFIXES[save_as]}"
+        path = draft / f"simulated_{number:0{len(str(n_trees))}}{SUFFIXES[save_as]}"
         if save_as == "swc":
             write_swc(tree, path, [SIMULATED])
             return {"file": path.name, **columns}
         root = _write_phantom(tree, path, save_as, np.random.default_rng([seed, number]))
         return {"file": path.name, **columns, **root}
 
-    (out if save_as == "swc" else out / "truth").mkdir(parents=True, exist_ok=True)
-    listed = (runner or Runner()).local().map(write, enumerate(grown, 1), "Simulating", n_trees)
-    write_csv(list(listed), out / SHEET)
+    output = OutputFolder(out, "simulate", overwrite=overwrite, recognise=_earlier_files)
+    output.check([SHEET], input_files(like))
+    with output.writing(input_files(like)) as draft:
+        if save_as != "swc":
+            (draft / "truth").mkdir()
+        listed = (runner or Runner()).local().map(write, enumerate(grown, 1), "Simulating", n_trees)
+        write_csv(list(listed), draft / SHEET)
     return out / SHEET
+
+
+def _earlier_files(folder: Path) -> list[str]:
+    """Return the files of a simulation that left no record: its trees say what they are."""
+    names = []
+    for tree in (*folder.glob("simulated_*.swc"), *folder.glob("truth/simulated_*.swc")):
+        if SIMULATED.encode() in tree.read_bytes():
+            pictures = [tree.stem + suffix for suffix in (".png", ".dcm")]
+            names += [tree.relative_to(folder).as_posix(), *pictures]
+    headings = csv_headings(folder / SHEET) if (folder / SHEET).is_file() else []
+    return [*names, SHEET] if names and headings and set(headings) <= HEADINGS else names
 
 
 def _write_phantom(tree: Tree, path: Path, save_as: str, rng: np.random.Generator) -> Row:

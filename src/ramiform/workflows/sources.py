@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from itertools import chain, groupby
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ramiform.errors import InputError, UsageError
 from ramiform.library.layout import is_library
@@ -17,6 +17,7 @@ from ramiform.sheets.read import Sheet, frame_columns, is_frame, is_missing, she
 from ramiform.sources.annotations import ROLES
 from ramiform.sources.cohorts import read_cohort
 from ramiform.sources.entries import Entry, Reading, read_entry
+from ramiform.sources.listing import list_source
 from ramiform.sources.roles import in_one_spelling, with_columns
 from ramiform.sources.series import kind_of
 from ramiform.tree.cohort import Case, Cohort
@@ -24,6 +25,9 @@ from ramiform.tree.cuts import Cut, cut_cohort
 from ramiform.tree.store import TreeStore
 from ramiform.tree.tree import Tree, check_tree
 from ramiform.tree.units import unit_factor
+
+if TYPE_CHECKING:
+    from ramiform.workflows.trace.options import TraceOptions
 
 
 class Frame(Protocol):
@@ -95,7 +99,9 @@ def open_source(
             cohorts += [read_library(path, **options) for path in items]
         else:
             cohorts.append(
-                read_cohort(items, runner=runner, reader=read_input, originals=originals, **options)
+                read_cohort(
+                    items, runner=runner, reader=InputReader(items), originals=originals, **options
+                )
             )
     cohort = reduce(partial(joined, one_unit=one_unit), cohorts)
     return cut_cohort(in_one_spelling(cohort, label, subject) if cohorts[1:] else cohort, cut)
@@ -149,13 +155,26 @@ def _kind_of_source(item: str | Sheet | Cohort) -> str:
     return "library" if isinstance(item, str) and is_library(item) else "files"
 
 
-def read_input(entry: Entry) -> Reading:
-    """Like ``read_entry``, but an image is traced with the defaults and its row's root."""
-    if kind_of(entry) is None:
-        return read_entry(entry)
-    from ramiform.workflows.trace.case import read_traced
+class InputReader:
+    """Reads entries like ``read_entry``, but traces an image as `trace` would in these sources."""
 
-    return read_traced(entry)
+    def __init__(self, sources: Sequence[str | Sheet] = ()) -> None:
+        self.sources = sources
+
+    def __call__(self, entry: Entry) -> Reading:
+        if kind_of(entry) is None:
+            return read_entry(entry)
+        from ramiform.workflows.trace.case import read_traced
+
+        return read_traced(entry, self._options)
+
+    @cached_property
+    def _options(self) -> "TraceOptions":
+        from ramiform.workflows.trace.options import TraceOptions
+        from ramiform.workflows.trace.views import shared_views
+
+        listings = (list_source(one, label="none", subject="none") for one in self.sources)
+        return TraceOptions(views=shared_views(chain.from_iterable(x.entries for x in listings)))
 
 
 def cohort_of(

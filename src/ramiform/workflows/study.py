@@ -40,6 +40,7 @@ from ramiform.tree.cohort import Cohort
 from ramiform.tree.cuts import Cut
 from ramiform.tree.tree import Ints
 from ramiform.workflows import study_plan as plan
+from ramiform.workflows.doubtful import trusted
 from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, joined, open_source, source_name
 
@@ -65,6 +66,7 @@ def study(
     task: Task = "auto",
     per_subject: bool = False,
     keep_rare: bool = False,
+    include_doubtful: bool = False,
     name: str | None = None,
     overwrite: bool = False,
     seed: int = 0,
@@ -113,6 +115,8 @@ def study(
         Score one prediction for a subject's trees of one label.
     keep_rare
         Keep the classes that have only one subject.
+    include_doubtful
+        Also use the tracings that are probably wrong, and that nobody has checked.
     name
         The report's title.
     overwrite
@@ -139,11 +143,11 @@ def study(
     if output is not None:
         output.check(MAIN_FILES, input_files(source))  # fail before the long work, not after it
 
-    cohort = _open(source, label, subject, cut, runner)
+    cohort = trusted(_open(source, label, subject, cut, runner), include_doubtful)
     n_first = len(cohort)
     repeats, permutations = plan.effort(n_first, repeats, permutations)
     if test is not None:
-        cohort = joined(cohort, _open(test, label, subject, cut, runner))
+        cohort = joined(cohort, trusted(_open(test, label, subject, cut, runner), include_doubtful))
     cases, described = cohort.cases, Descriptions(cohort.trees, runner)
     order = content_order(shape_keys(described.forms), described.sizes[:, 0], cases)
     rows = order[order < n_first]

@@ -66,12 +66,14 @@ class Graph:
     radius: (n,) radii.
     pairs: (m, 2) joined points.
     stops: (n,) points at which a segment ends even if it could go on.
+    rootward: (n, 3) the direction in which a grey image says that the root lies, or None.
     """
 
     xyz: Floats
     radius: Floats
     pairs: Ints
     stops: Bools
+    rootward: Floats | None = None
 
     @cached_property
     def degree(self) -> Ints:

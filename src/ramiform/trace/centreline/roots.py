@@ -15,6 +15,15 @@ CORE = 0.5  # the share of a disc's radius within which nothing is read
 
 
 @dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a tree starts: at a point, or all round a "disc" or a "soma" of some radius."""
+
+    xyz: Floats
+    radius: float = 0.0
+    kind: str = "point"
+
+
+@dataclass(frozen=True, eq=False)
 class Root:
     """xyz: (3,) its position. inside: (n,) the points of the graph that belong to it."""
 

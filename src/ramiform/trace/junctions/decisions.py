@@ -1,7 +1,7 @@
 """What the tracer decided at each doubtful place, and how sure it is."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import expit
@@ -34,6 +34,11 @@ class Decision:
     confidence: float
     length: float | None = None
     stake: float = 0.0
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the decision as one row of a table."""
+        place = dict(zip("xyz", self.position, strict=False))
+        return {"kind": self.kind, **place, "confidence": self.confidence, "length": self.length}
 
 
 def junction_decisions(

@@ -34,6 +34,7 @@ MURRAY = np.log(2) / 3
 FORK, SIDE_ANGLES, BACKWARDS = 2.0, (0.8, 1.1), 3.0
 STOP, STOP_THICK = 3.0, 3.0  # ending on another vessel; more per log calibre above the thinnest
 INWARD = 0.5  # per square root of the radii by which a segment flows towards the root
+SEEN_INWARD = 1.5  # the same, where the image itself shows which way the root lies
 # Sharing a segment: per log length, for want of room for two, and for being too thin for one.
 OVERLAP, CROWDED, SQUEEZED = 1.0, 1.5, 6.0
 ROOM = 0.3  # the log calibre that an overlap should have to spare
@@ -114,15 +115,26 @@ def find_joints(
 
     thickness = np.maximum(size - np.quantile(size, 0.1), 0)
     stop = (STOP + STOP_THICK * thickness) * ((graph.degree[node] > 1) & ~rooted)
-    away = norms(graph.xyz[node] - root.xyz)
-    inward = np.maximum(away - away[np.arange(len(node)) ^ 1], 0) / np.exp(size)
-    enter = INWARD * (np.sqrt(1 + inward) - 1)
+    inward = np.maximum(_rootward_lengths(graph, root), 0) / np.exp(size)
+    enter = (INWARD if graph.rootward is None else SEEN_INWARD) * (np.sqrt(1 + inward) - 1)
     if not root.is_disc:
         enter[np.flatnonzero(rooted) ^ 1] = NEVER
     # A segment that is all junction shows no direction or calibre, so it is best passed over.
     skip = np.where(ends.clear < 1, 0, 1 + ends.clear + 2 * np.log1p(ends.clear))
     skip[~shareable] = NEVER / 10
     return Joints(source, target, shared, _reverses(source, target), cost, enter, stop, skip)
+
+
+def _rootward_lengths(graph: Graph, root: Root) -> Floats:
+    """Return how far towards the root each segment runs, if it is entered at each of its ends."""
+    segments = graph.segments
+    if graph.rootward is None:
+        away = norms(graph.xyz[segments.node] - root.xyz)
+        return away - away[np.arange(len(away)) ^ 1]
+    steps = np.diff(graph.xyz[segments.path], axis=0)
+    climbed = np.append(0, np.cumsum((steps * graph.rootward[segments.path[1:]]).sum(axis=1)))
+    at_ends = climbed[segments.place]
+    return at_ends[np.arange(len(at_ends)) ^ 1] - at_ends
 
 
 def _shareable(node: Ints, clear: Floats, tangled: Bools, flat: bool) -> Bools:

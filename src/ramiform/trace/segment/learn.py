@@ -1,76 +1,68 @@
-"""A pixel classifier fitted to a few of the user's own masks, and its file.
+"""Learn from a few of the user's own masks what they count as a tube.
 
-A small neural network reads the untrained segmenter's measurements, so it starts from what that
-already knows and learns only what the user counts as a tube. The file holds plain numbers.
+A small head is fitted on the features of the shipped network. It starts from what that already
+knows, so five examples are enough. Its file holds plain numbers.
 """
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from ramiform.errors import InputError
 from ramiform.runner import Runner
-from ramiform.trace.segment.features import N_FEATURES, UNTRAINED, features_at
-from ramiform.trace.segment.filters import Grey, Steps, shrink, smooth
-from ramiform.trace.segment.survey import survey
-from ramiform.trace.segment.tubes import (
-    Position,
-    Segmentation,
-    Tubes,
-    checked,
-    describe,
-    enhance,
-    keep_tree,
-)
-from ramiform.tree.tree import Bools, Ints
+from ramiform.trace.guide import Guide
+from ramiform.trace.segment.bands import Grey
+from ramiform.trace.segment.classic.classifier import FORMAT, Layers, RidgeClassifier
+from ramiform.trace.segment.network import features_in
+from ramiform.trace.segment.picture import Picture
+from ramiform.trace.segment.segmentation import Segmentation
+from ramiform.trace.segment.stack import slabs, working_stack
+from ramiform.trace.segment.tubes import Position, join_up, weigh
+from ramiform.trace.segment.view import View, best_sight, consensus
+from ramiform.tree.tree import Bools
 from ramiform.wording import counted
 
-FORMAT = "ramiform pixel classifier"
-VERSION = 1  # names the features too: a change to them needs a new version, and the old ones kept
-HIDDEN = (48, 24)
-EPOCHS = 8
-PENALTY = 0.7  # strong, because the pixels of one image are far from independent
-# A few images show little of how images vary, so each is also seen at another scale, with added
-# noise (a share of the tubes' contrast) of some grain (in scales).
-VARIANTS = ((1, 0, 0), (1.2, 0.5, 0.2), (0.8, 0.25, 0.3), (1.4, 0, 0), (1, 1.0, 0.1), (0.7, 0, 0))
-FEW = 12  # with more examples than this, each has fewer variants
-TRAINING_PIXELS = 240_000
-JUDGED_PIXELS = 4_000_000  # in a larger image, the rest lie far from any ridge
-OTHER_SCALE = 2.5  # tubes this much wider or narrower than those learned are at another zoom
-SURE_POLARITY = 0.75
-PRIOR = 0.3  # the untrained mask's vote, in log odds, which settles what the network is unsure of
-GAP = 6.0  # in scales; a learned fragment is more often real than an untrained one
-BATCH = 2**16
+VERSION = 2  # names the network too: new weights need a new version, and the old ones kept
+N_FEATURES, N_PIXELS = 32, 4  # of one square of 2 by 2 pixels
+HIDDEN, EPOCHS, PENALTY = (48,), 12, 0.05
+TRAINING_SQUARES = 120_000
+MIRRORS = ((), (0,), (1,), (0, 1))
+NEAR = 9  # most squares are drawn from a box of this side around a real or a seeming tube
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """A grey image with its mask, both [y, x] or [z, y, x]."""
-
-    image: NDArray[Any]
+    picture: Picture
     mask: Bools
-    spacing: Position | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class PixelClassifier:
-    """Layers of (weights, biases) whose last output is positive inside a tube.
+    """What counts as a tube in the user's images. :func:`learn_classifier` makes one.
 
-    bright, scale, dimensions: those of the images that it learned from.
+    Attributes
+    ----------
+    layers
+        Weights and biases, from the network's features to the log odds of four pixels.
+    views
+        The channel, polarity and scale of the images that it learned from.
+    dimensions, n_images
+        Those of the examples.
     """
 
-    layers: tuple[tuple[Grey, Grey], ...]
-    bright: bool
-    scale: float
+    layers: Layers
+    views: tuple[View, ...]
     dimensions: int
     n_images: int
+
+    def __repr__(self) -> str:
+        return f"<PixelClassifier learned from {counted(self.n_images, 'image')}>"
 
     def segment(
         self,
@@ -80,182 +72,182 @@ class PixelClassifier:
         root: Position | None = None,
         root_radius: float | None = None,
     ) -> Segmentation:
-        """Segment an image; the options are those of ``segment_image``."""
-        image, steps = checked(image, spacing)
-        if image.ndim != self.dimensions:
+        """Segment a grey image; the options are those of :func:`segment_image`."""
+        picture = Picture.of(np.asarray(image)[..., None], spacing)
+        found = join_up(self.weigh(picture), root=root, root_radius=root_radius)
+        return replace(found, spacing=tuple(picture.spacing.tolist()))
+
+    def weigh(self, picture: Picture) -> Guide:
+        """Return the evidence for tubes, as this classifier sees them."""
+        if len(picture.shape) != self.dimensions:
             raise InputError(
-                f"the image is {image.ndim}-D, but the classifier learned from "
+                f"the image is {len(picture.shape)}-D, but the classifier learned from "
                 f"{self.dimensions}-D images"
             )
-        found = survey(image, steps)
-        bright = found.bright if found.margin > SURE_POLARITY else self.bright
-        zoomed = found.evidence and abs(np.log(found.scale / self.scale)) > np.log(OTHER_SCALE)
-        tubes = enhance(image, steps, bright, found.scale if zoomed else self.scale)
-        judged = _judged(tubes)
-        margin = np.full(tubes.height.shape, -8, np.float32)
-        margin.ravel()[judged] = _forward(self.layers, features_at(tubes, judged))
-        belief = 1 / (1 + np.exp(-margin.clip(-30, 30)))
-        confidence = float(belief[margin > 0].sum() / max(belief.sum(), 1))
-        mask, notes = keep_tree(tubes, margin, belief, root, root_radius, GAP)
-        how = f"segmented by a classifier fitted to {counted(self.n_images, 'mask')}, as "
-        return Segmentation(mask, (how + describe(bright, tubes), *notes), confidence)
+        guide = weigh(picture, best_sight(picture, shared=self.views, head=self._head), self._head)
+        learned = f"with a classifier fitted to {counted(self.n_images, 'example')}"
+        return replace(guide, notes=(*guide.notes, learned))
 
     def to_bytes(self) -> bytes:
         """Return the file's content: JSON."""
         layers = [[weights.tolist(), biases.tolist()] for weights, biases in self.layers]
-        content = {"format": FORMAT, "version": VERSION, **vars(self), "layers": layers}
-        return json.dumps(content).encode()
+        own = {**vars(self), "layers": layers, "views": [asdict(view) for view in self.views]}
+        return json.dumps({"format": FORMAT, "version": VERSION, **own}).encode()
 
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "PixelClassifier":
-        """Read what :meth:`to_bytes` wrote, in this or an earlier release."""
-        damaged = InputError(
+    def _head(self, features: Grey) -> Grey:
+        _, rows, columns = features.shape
+        odds = _forward(self.layers, features.reshape(N_FEATURES, -1).T)
+        return odds.reshape(rows, columns, 2, 2).transpose(0, 2, 1, 3).reshape(2 * rows, -1)
+
+
+Classifier = PixelClassifier | RidgeClassifier
+
+
+def classifier_from(data: bytes) -> Classifier:
+    """Read what ``to_bytes`` wrote, in this or an earlier release."""
+    try:
+        content = json.loads(data)
+        if content["format"] != FORMAT:
+            raise ValueError
+        if content["version"] <= VERSION:
+            return _classifier_of(content)
+    except (ValueError, TypeError, LookupError, RecursionError):
+        raise InputError(
             "this is not a pixel classifier, or it is damaged", "fit one with --learn-from"
-        )
-        try:
-            content = json.loads(data)
-            ours, newer = content["format"] == FORMAT, content["version"] > VERSION
-            if ours and not newer:
-                layers = tuple(
-                    (np.array(weights, np.float32), np.array(biases, np.float32))
-                    for weights, biases in content["layers"]
-                )
-                probe = _forward(layers, np.ones((2, N_FEATURES), np.float32))
-                sizes = float(content["scale"]), int(content["dimensions"])
-                if np.isfinite(probe).all() and 0.5 <= sizes[0] < 1e4:
-                    return cls(layers, bool(content["bright"]), *sizes, int(content["n_images"]))
-        except (ValueError, TypeError, LookupError, RecursionError):
-            raise damaged from None
-        if ours and newer:
-            raise InputError("the pixel classifier is from a newer release", "update Ramiform")
-        raise damaged
+        ) from None
+    raise InputError("the pixel classifier is from a newer release", "update Ramiform")
+
+
+def _classifier_of(content: dict[str, Any]) -> Classifier:
+    layers = tuple(
+        (np.array(weights, np.float32), np.array(biases, np.float32))
+        for weights, biases in content["layers"]
+    )
+    if content["version"] == 1:
+        return RidgeClassifier.from_content(content, layers)
+    probe = _forward(layers, np.ones((1, N_FEATURES), np.float32))
+    views = tuple(View(**view) for view in content["views"])
+    are_sound = all(0 < v.zoom < 10 and v.layer in range(v.n_layers) and v.side >= 0 for v in views)
+    if probe.shape != (1, N_PIXELS) or not np.isfinite(probe).all() or not are_sound:
+        raise ValueError
+    return PixelClassifier(layers, views, int(content["dimensions"]), int(content["n_images"]))
 
 
 def fit_classifier(examples: Sequence[Example], runner: Runner | None = None) -> PixelClassifier:
     """Fit a classifier. The order of the examples makes no difference."""
     runner = (runner or Runner()).local()
-    if len({example.image.ndim for example in examples}) != 1:
+    if len({example.mask.ndim for example in examples}) != 1:
         raise InputError("learning needs at least one image, and all in 2-D or all in 3-D")
     examples = sorted(examples, key=_digest)
-    looks = list(runner.map(_look, examples))
-    scale = float(np.median([own_scale for *_, own_scale in looks]))
-    variants = VARIANTS[: max(len(VARIANTS) * FEW // len(examples), 2)]
-    views = list(product(range(len(examples)), variants))
+    views = consensus(runner.map(lambda example: _view_of(example, ()), examples))
 
-    def draw(number: int) -> tuple[Grey, Bools, Grey]:
-        i, (zoom, noise, grain) = views[number]
-        image, steps, bright, own_scale = looks[i]
-        usual = own_scale if abs(np.log(own_scale / scale)) > np.log(OTHER_SCALE) else scale
-        rng = np.random.default_rng(number)
-        if noise:
-            image = _noisier(image, examples[i].mask, noise, grain * usual, steps, rng)
-        tubes = enhance(image, steps, bright, zoom * usual)
-        return _draw(tubes, examples[i].mask, TRAINING_PIXELS // len(views), rng)
+    def draw(number: int) -> list[tuple[Grey, Grey, Grey]]:
+        rng, example = np.random.default_rng(number), examples[number]
+        planes = list(_planes(example, _view_of(example, views)))
+        count = TRAINING_SQUARES // (len(examples) * len(planes) * len(MIRRORS)) + 1
+        return [
+            _squares(np.flip(grey, axes), np.flip(truth, axes), count, rng)
+            for grey, truth in planes
+            for axes in MIRRORS
+        ]
 
-    drawn = list(runner.map(draw, range(len(views)), "Measuring the examples"))
-    features, truth, weight = (np.concatenate(parts) for parts in zip(*drawn, strict=True))
+    drawn = runner.map(draw, range(len(examples)), "Measuring the examples")
+    parts = [part for example in drawn for part in example]
+    features, truth, weight = (np.concatenate(column) for column in zip(*parts, strict=True))
     if truth.all() or not truth.any():
         raise InputError("the masks mark nothing that is as wide as the images' tubes")
-    layers = _train(features, truth)
-    layers[-1] = layers[-1][0], layers[-1][1] - _best_cut(_forward(layers, features), truth, weight)
-    bright = 2 * sum(look[2] for look in looks) > len(looks)
-    return PixelClassifier(tuple(layers), bright, scale, examples[0].image.ndim, len(examples))
+    *first, (weights, biases) = layers = _train(features, truth)
+    cut = _best_cut(_forward(layers, features).ravel(), truth.ravel(), weight.repeat(N_PIXELS))
+    last = weights, biases - cut
+    return PixelClassifier((*first, last), views, examples[0].mask.ndim, len(examples))
 
 
-def _train(features: Grey, truth: Bools) -> list[tuple[Grey, Grey]]:
-    """Return the mean of the network's weights over the second half of training."""
+def _digest(example: Example) -> bytes:
+    return hashlib.sha256(example.picture.layers.tobytes() + example.mask.tobytes()).digest()
+
+
+def _view_of(example: Example, shared: Sequence[View]) -> View:
+    """Return an example's best view, with the polarity that its mask shows."""
+    picture, mask = example.picture, example.mask
+    if mask.shape != picture.shape or mask.all() or not mask.any():
+        raise InputError("each mask must have its image's size, and be neither empty nor solid")
+    around = ndimage.maximum_filter(mask, 9) & ~mask
+    contrast = picture.layers[mask].mean(axis=0) - picture.layers[around].mean(axis=0)
+    bright = bool(contrast[np.abs(contrast).argmax()] > 0)
+    return best_sight(picture, bright=bright, shared=shared).view
+
+
+def _planes(example: Example, view: View) -> Iterator[tuple[Grey, Grey]]:
+    """Yield the pictures that the network would be shown of an example, each with its mask."""
+    picture, window = example.picture, example.picture.window(view.zoom)
+    layer, sign = picture.layers[..., view.layer], 1 if view.bright else -1
+    if picture.is_flat:
+        yield sign * window.take(layer), window.take(example.mask)
+        return
+    stack, truth = sign * working_stack(layer, window), working_stack(example.mask, window)
+    for slab in slabs(len(stack), window.stride * picture.steps[2] * view.zoom):
+        yield stack[slab].max(axis=0), truth[slab].max(axis=0)
+
+
+def _squares(
+    grey: Grey, truth: Grey, count: int, rng: np.random.Generator
+) -> tuple[Grey, Grey, Grey]:
+    """Sample squares, mostly where tubes are or seem to be; each has the share it stands for."""
+    features, odds = features_in(np.ascontiguousarray(grey))
+    rows, columns = (side // 2 for side in grey.shape)
+
+    def by_square(pixels: Any) -> Any:
+        whole = pixels[: 2 * rows, : 2 * columns].reshape(rows, 2, columns, 2)
+        return whole.transpose(0, 2, 1, 3).reshape(-1, N_PIXELS)
+
+    marked = truth > 0.4
+    seeming = odds[: grey.shape[0], : grey.shape[1]] > -2
+    telling = by_square(ndimage.maximum_filter(marked | seeming, NEAR)).any(axis=1)
+    picks, weights = [], []
+    for group, share in ((np.flatnonzero(telling), 0.85), (np.flatnonzero(~telling), 0.15)):
+        picks.append(rng.choice(group, min(int(share * count) + 1, len(group)), replace=False))
+        weights.append(np.full(len(picks[-1]), len(group) / max(len(picks[-1]), 1)))
+    at = np.concatenate(picks)
+    return (
+        features[:, at // columns, at % columns].T,
+        by_square(marked)[at],
+        np.concatenate(weights),
+    )
+
+
+def _train(features: Grey, truth: Grey) -> Layers:
     from sklearn.neural_network import MLPClassifier
 
     # A feature that hardly varies in these images may vary in others, and must not be blown up.
     centre, spread = features.mean(axis=0), np.maximum(features.std(axis=0), np.float32(0.3))
     scaled = (features - centre) / spread
-    # Few pixels get smaller batches, and so as many steps.
-    size = min(512, len(truth) // 128 + 1)
+    size = min(256, len(truth) // 128 + 1)  # few squares get smaller batches, and so as many steps
     network = MLPClassifier(
         HIDDEN,
-        alpha=PENALTY * size / 512,
+        alpha=PENALTY * size / 256,
         batch_size=size,
         learning_rate_init=0.003,
         random_state=0,
     )
-    rng, states = np.random.default_rng(0), []
+    states = []
     for _ in range(EPOCHS):
-        for part in np.array_split(rng.permutation(len(truth)), 4):
-            network.partial_fit(scaled[part], truth[part], classes=[False, True])
-            states.append([array.copy() for array in network.coefs_ + network.intercepts_])
-    mean = [np.mean(arrays, axis=0) for arrays in zip(*states[len(states) // 2 :], strict=True)]
-    layers = list(zip(mean[: len(HIDDEN) + 1], mean[len(HIDDEN) + 1 :], strict=True))
-    weights = layers[0][0] / spread[:, None]
-    return [(weights, layers[0][1] - centre @ weights), *layers[1:]]
+        network.partial_fit(scaled, truth, classes=range(N_PIXELS))
+        states.append([array.copy() for array in network.coefs_ + network.intercepts_])
+    # The mean over the second half of training is steadier than its end.
+    mean = [np.mean(arrays, axis=0) for arrays in zip(*states[EPOCHS // 2 :], strict=True)]
+    first, *others = zip(mean[: len(HIDDEN) + 1], mean[len(HIDDEN) + 1 :], strict=True)
+    weights = first[0] / spread[:, None]
+    return ((weights, first[1] - centre @ weights), *others)
 
 
-def _digest(example: Example) -> bytes:
-    return hashlib.sha256(example.image.tobytes() + example.mask.tobytes()).digest()
-
-
-def _look(example: Example) -> tuple[NDArray[Any], Steps, bool, float]:
-    """Return the image, its steps, its polarity by the mask, and its scale."""
-    image, steps = checked(example.image, example.spacing)
-    mask = example.mask
-    if mask.shape != image.shape or mask.all() or not mask.any():
-        raise InputError("each mask must have its image's size, and be neither empty nor solid")
-    bright = _contrast(image, mask) > 0
-    return image, steps, bright, survey(image, steps, bright).scale
-
-
-def _contrast(image: NDArray[Any], mask: Bools) -> float:
-    around = ndimage.maximum_filter(mask, 9) & ~mask
-    return float(image[mask].mean()) - float(image[around].mean())
-
-
-def _noisier(
-    image: NDArray[Any],
-    mask: Bools,
-    share: float,
-    grain: float,
-    steps: Steps,
-    rng: np.random.Generator,
-) -> Grey:
-    noise = smooth(rng.standard_normal(image.shape, np.float32), grain, steps)
-    return image + noise * np.float32(share * _contrast(image, mask) / noise.std())
-
-
-def _judged(tubes: Tubes) -> Ints:
-    """Return the flat indices of the pixels that are worth classifying."""
-    if tubes.ridge.size <= JUDGED_PIXELS:
-        return np.arange(tubes.ridge.size)
-    near = tubes.strongest_near(tubes.ridge, 3).ravel()
-    return np.sort(np.argpartition(near, -JUDGED_PIXELS)[-JUDGED_PIXELS:])
-
-
-def _draw(
-    tubes: Tubes, mask: Bools, count: int, rng: np.random.Generator
-) -> tuple[Grey, Bools, Grey]:
-    """Sample pixels, mostly where tubes are or seem to be; each has the share it stands for."""
-    truth = shrink(mask, tubes.factors) >= 0.5
-    judged = _judged(tubes)
-    telling = tubes.strongest_near(truth | (tubes.ridge > 0.3 * tubes.typical), 3).ravel()[judged]
-    picks, weights = [], []
-    for group, share in ((judged[telling], 0.75), (judged[~telling], 0.25)):
-        picks.append(rng.choice(group, min(int(share * count), len(group)), replace=False))
-        weights.append(np.full(len(picks[-1]), len(group) / max(len(picks[-1]), 1)))
-    at = np.concatenate(picks)
-    return features_at(tubes, at), truth.ravel()[at], np.concatenate(weights) / max(truth.sum(), 1)
-
-
-def _best_cut(scores: Grey, truth: Bools, weight: Grey) -> np.float32:
+def _best_cut(scores: Grey, truth: Grey, weight: Grey) -> np.float32:
     """Return the threshold with the best Dice overlap on the training pixels."""
     order = np.argsort(-scores)
     hits, marked = np.cumsum((truth * weight)[order]), np.cumsum(weight[order])
-    return scores[order[np.argmax(hits / (marked + hits[-1]))]]
+    return np.float32(scores[order[np.argmax(hits / (marked + hits[-1]))]])
 
 
-def _forward(layers: Sequence[tuple[Grey, Grey]], features: Grey) -> Grey:
-    scores = np.empty(len(features), np.float32)
-    for start in range(0, len(features), BATCH):
-        values = features[start : start + BATCH]
-        for weights, biases in layers[:-1]:
-            values = np.maximum(values @ weights + biases, 0)
-        scores[start : start + BATCH] = (values @ layers[-1][0] + layers[-1][1]).ravel()
-    scores += PRIOR * np.tanh(3 * features[:, UNTRAINED])
-    return scores
+def _forward(layers: Layers, values: Grey) -> Grey:
+    for weights, biases in layers[:-1]:
+        values = np.maximum(values @ weights + biases, 0)
+    return values @ layers[-1][0] + layers[-1][1]

@@ -1,310 +1,120 @@
-"""Turn a grey image into a mask of its tubes, with no training.
+"""From a picture to the pixels of its trees, in two steps: weigh the evidence, then join it up.
 
-Every length here is a multiple of the tubes' own scale, and every threshold a share of their own
-contrast or a multiple of the noise, so one set of values serves all kinds and sizes of image.
+The first step is the slow one, and does not depend on the root or on what is to be left out.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
-from ramiform.errors import InputError, UsageError
-from ramiform.trace.segment.filters import (
-    Grey,
-    Steps,
-    background,
-    coarse_background,
-    curvatures,
-    enlarged_mask,
-    greatest_near,
-    noise_of,
-    sample,
-    shrink,
-    smooth,
-    weighted_median,
-    window,
-)
-from ramiform.trace.segment.survey import Survey, factors_for, survey
-from ramiform.tree.tree import Bools
+from ramiform.errors import InputError
+from ramiform.trace.guide import Guide
+from ramiform.trace.regions import Region, covered
+from ramiform.trace.segment.bands import COARSE
+from ramiform.trace.segment.linking import Linked, link
+from ramiform.trace.segment.network import Head
+from ramiform.trace.segment.picture import Picture
+from ramiform.trace.segment.segmentation import Segmentation
+from ramiform.trace.segment.stack import tubes_in_stack, working_stack
+from ramiform.trace.segment.view import Sight
+from ramiform.tree.tree import Bools, Floats
 
-Polarity = Literal["auto", "bright", "dark"]
 Position = Sequence[float]
-
-WORK_PIXELS = 2**26  # a larger image is segmented at a lower resolution
-SMALLEST_SIDE = 8
-PIXELS_PER_SCALE = 2.0  # finer pixels add only time
-# Lengths, in units of the scale.
-WIDTHS = (0.6, 1.0, 1.7, 2.8)  # of the ridge filters
-BACKGROUND = 12.0  # anything wider is background
-REACH = 5.0  # the neighbourhood in which a tube outshines fainter ones
-GAP = 3.0  # fragments this close to the tree are kept, for the tracer to bridge
-FAR = 12.0  # a piece farther than this from all that reaches the root is something else
-TRUNK = 6.0  # anything wider is found by its edges, not as a ridge
-# Thresholds.
-FAVOUR_FINE = 0.6  # the power of the width by which coarse filters are weakened
-NOISE_LEVELS = 1.5  # taken off every ridge
-FAINTEST = 0.12  # of the typical ridge
-SHADOW = 0.2  # of the strongest ridge within reach
-EDGE = 0.3  # of the greatest height within reach
-TWIG_NOISE_LEVELS = 2.5
-TWIG_SLOPE = 0.2  # of the slope, which tells a thick tube's flank from a twig beside it
-TWIG_SHARE = 0.4  # of FAINTEST and SHADOW, for twigs
-SPECK = 4.0  # the least area of a fragment, in squared scales at the typical strength
-MINOR = 0.1  # of the largest piece; a smaller one must lie near a larger
-BLACK = 0.3  # of the range, added before taking logarithms so that the darkest noise stays small
-TRUNK_HEIGHT = 4.0  # typical ridges; this is about the height of a typical tube
-TRUNK_EDGE = 0.16  # the slope of a sharp edge, as a share of its height; a perfect step has 0.4
-TRUNK_RIM = 0.8  # the share of a trunk's rim that must be sharp
+MINOR = 0.05  # a group with less than this share of the largest one's area is no tree
+SMALLEST_TREE = 40.0  # working pixels
+SURE_TEXT = 0.7
+SURE_POLARITY = 0.65
+INTO_HUB = 0.9  # the share of a disc's radius that a trunk must reach to start from it
 
 
-@dataclass(frozen=True, eq=False)
-class Segmentation:
-    """A mask, how it was made, and from 0 to 1 how clearly the tubes stood out."""
-
-    mask: Bools
-    notes: tuple[str, ...]
-    confidence: float
-
-
-@dataclass(frozen=True, eq=False)
-class Tubes:
-    """An image at its working resolution, with the tubes bright and the background removed.
-
-    factors: how many of the original's pixels make one, along each axis.
-    steps, scale: a pixel's sides and the tubes' scale, in the original's finest pixel side.
-    height: the image, lightly smoothed, less its background.
-    ridge: the strength of the best-fitting tube above the noise; typical: that of the tree.
-    twigs: the same for the finest tubes alone, well above the noise.
-    trunks: what is too wide to be a ridge. noise: in the units of ``ridge``.
-    """
-
-    shape: tuple[int, ...]
-    factors: list[int]
-    steps: Steps
-    scale: float
-    height: Grey
-    ridge: Grey
-    twigs: Grey
-    trunks: Bools
-    typical: float
-    noise: float
-
-    def strongest_near(self, values: NDArray[Any], width: float) -> NDArray[Any]:
-        return greatest_near(values, window(width * self.scale, self.steps))
+def weigh(picture: Picture, sight: Sight, head: Head | None = None) -> Guide:
+    """Return the evidence for tubes in each working pixel or voxel."""
+    view, evidence = sight.view, sight.evidence
+    window = picture.window(view.zoom)
+    depth = 1.0
+    if picture.is_flat:
+        text = (evidence.text > SURE_TEXT).repeat(COARSE, axis=0).repeat(COARSE, axis=1)
+        tube = evidence.tube * ~text[: window.size[1], : window.size[0]]
+    else:
+        stack = working_stack(picture.layers[..., view.layer], window)
+        depth = float(window.stride * picture.steps[2] * view.zoom)
+        tube = tubes_in_stack(stack if view.bright else np.negative(stack, out=stack), depth, head)
+    if picture.valid is not None:
+        valid = picture.valid
+        tube *= (window.take(valid) if picture.is_flat else working_stack(valid, window)) > 0.5
+    how = (
+        f"segmented as {'bright' if view.bright else 'dark'} tubes, at {view.zoom:.0%} of its size"
+    )
+    unsure = sight.polarity_share < SURE_POLARITY
+    doubts = ("Bright and dark lines are about equally like a tree.",) if unsure else ()
+    return Guide(picture.shape, view.layer, window, evidence, tube, depth, (how,), doubts)
 
 
-def segment_image(
-    image: ArrayLike,
+def join_up(
+    guide: Guide,
     *,
-    spacing: Position | None = None,
     root: Position | None = None,
     root_radius: float | None = None,
-    polarity: Polarity = "auto",
-    width: float | None = None,
+    exclude: Sequence[Region] = (),
 ) -> Segmentation:
-    """Segment a [y, x] or [z, y, x] grey image.
-
-    spacing: the size of a pixel along x, y and z; only the ratios matter.
-    root, root_radius: in pixels; only what connects to the root is kept.
-    polarity: whether tubes are "bright" or "dark"; found unless given.
-    width: a typical tube's width in pixels; found unless given.
-    """
-    image, steps = checked(image, spacing)
-    if polarity not in ("auto", "bright", "dark"):
-        raise UsageError(f"The polarity is 'auto', 'bright' or 'dark', not {polarity!r}.")
-    if width is not None and not 1 <= width <= max(image.shape):
-        raise UsageError(f"The tubes' width must be from 1 to {max(image.shape)} pixels.")
-    found = survey(image, steps, None if polarity == "auto" else polarity == "bright")
-    if not found.evidence and (width is None or polarity == "auto"):
+    """Return the sizeable groups of joined tubes; with a root, only those that reach it."""
+    tube = guide.tube
+    trace = np.maximum(tube, guide.evidence.centre * (tube > 0)) if tube.ndim == 2 else tube
+    if exclude:
+        corners = [guide.window.to_work(np.pad(r, [(0, 0), (0, 1)]))[:, :2] for r in exclude]
+        kept = ~covered(corners, tube.shape[-2:])
+        tube, trace = tube * kept, trace * kept
+    at = None if root is None else _root_pixel(root, tube.ndim)
+    linked = link(tube, trace, _hub(guide, at, root_radius), guide.depth)
+    if linked.weight[1:].max(initial=0) < SMALLEST_TREE:
         raise no_tubes()
-    tubes = enhance(image, steps, found.bright, found.scale if width is None else width / 2)
-    # Thin side branches are lost in the glare of their parent, unless judged among themselves.
-    margin = np.maximum(margin_of(tubes), _above_neighbours(tubes, tubes.twigs, TWIG_SHARE))
-    strength = np.maximum(tubes.ridge / tubes.typical, tubes.trunks | (tubes.twigs > 0)).clip(0, 1)
-    mask, notes = keep_tree(tubes, margin, strength, root, root_radius)
-    how = f"segmented as {describe(found.bright, tubes)}"
-    return Segmentation(mask, (how, *notes), _clarity(tubes, found, polarity))
-
-
-def clearest_layer(image: NDArray[Any], spacing: Position | None = None) -> int:
-    """Return the channel or frame, along the last axis, that shows the most tubes."""
-    layers = [checked(layer, spacing) for layer in np.moveaxis(image, -1, 0)]
-    return int(np.argmax([survey(layer, steps).evidence for layer, steps in layers]))
-
-
-def checked(image: ArrayLike, spacing: Position | None) -> tuple[NDArray[Any], Steps]:
-    """Return the image with finite values, and its pixel's sides in units of the finest."""
-    image = np.asarray(image)
-    if image.ndim not in (2, 3) or min(image.shape[-2:]) < SMALLEST_SIDE:
-        raise InputError(
-            f"a grey image needs 2 or 3 dimensions and {SMALLEST_SIDE} pixels each way, "
-            f"but this has the shape {image.shape}"
-        )
-    if image.dtype.kind == "f":
-        finite = np.isfinite(image)
-        if not finite.all():
-            image = np.where(finite, image, np.median(image[finite]) if finite.any() else 0)
-    if image.dtype.kind == "f" or image.itemsize > 2:
-        # The work is done in float32, which has little room for an offset or for extreme sizes.
-        low, span = float(image.min()), float(image.max()) - float(image.min())
-        if span and not (1e-6 < span < 1e9 and abs(low) < 100 * span):
-            image = (image - low) / span
-    steps = np.ones(image.ndim) if spacing is None else np.array(spacing[: image.ndim], float)
-    if len(steps) < image.ndim or not (np.isfinite(steps) & (steps > 0)).all():
-        raise InputError(f"the spacing needs {image.ndim} positive numbers")
-    return image, steps[::-1] / steps.min()
+    inside = linked.group > 0
+    wanted, notes = linked.weight >= MINOR * linked.weight[1:].max(), list(guide.notes)
+    if at is not None:
+        sizeable, wanted = wanted, np.arange(len(wanted)) == _group_at(linked, guide, at)
+        if (
+            lost := 1 - linked.weight[wanted].sum() / linked.weight[wanted | sizeable].sum()
+        ) > 0.01:
+            notes.append(f"{lost:.0%} of the tubes found lie apart from the root and are left out")
+    linked.belief[inside] *= wanted[linked.group[inside]]
+    # The share of all belief that is held with some certainty.
+    clarity = float(tube[tube > 0.8].sum() / tube[tube > 0.2].sum())
+    return Segmentation(
+        linked.belief, tuple(notes), clarity, guide.doubts, None, guide, linked.bridges
+    )
 
 
 def no_tubes() -> InputError:
     return InputError(
-        "no tubes stand out from the noise of this grey image",
-        "give a mask, or set both --polarity and --tube-width",
+        "no tubes were found in this grey image",
+        "give a mask, or try --polarity and --tube-width",
     )
 
 
-def describe(bright: bool, tubes: Tubes) -> str:
-    text = f"{'bright' if bright else 'dark'} tubes about {2 * tubes.scale:.0f} pixels wide"
-    coarse = tubes.steps.min() > max(tubes.scale / PIXELS_PER_SCALE, 1)
-    return f"{text}, at 1/{max(tubes.factors)} resolution to fit in memory" if coarse else text
+def _root_pixel(root: Position, dimensions: int) -> Floats:
+    if len(root) < dimensions or not np.isfinite(root[:dimensions]).all():
+        raise InputError(f"the root needs {dimensions} numbers: {', '.join('xyz'[:dimensions])}")
+    return np.array([*root[:dimensions], 0][:3], float)
 
 
-def enhance(image: NDArray[Any], steps: Steps, bright: bool, scale: float) -> Tubes:
-    """Remove the background, and measure at each pixel how much it is like a tube."""
-    pixel = scale / PIXELS_PER_SCALE
-    while image.size / (factors := factors_for(pixel, steps, image.shape)).prod() > WORK_PIXELS:
-        pixel += 0.5
-    grey, steps = shrink(image, factors.tolist()), steps * factors
-    if not bright:  # dark tubes absorb a share of the light, which the logarithm evens out
-        low, high = grey.min(), grey.max()
-        grey = -np.log((grey - low) / max(float(high - low), 1e-30) + np.float32(BLACK))
-    smoothed = smooth(grey, _first_blur(scale), steps)
-    del grey  # a volume has little memory to spare
-    height = smoothed - background(smoothed, BACKGROUND * scale, steps)
-    height -= np.median(sample(height))
-
-    ridge = np.full_like(height, -np.inf)
-    noises = []
-    for width in WIDTHS:
-        across, along, slope = bends(height, width, scale, steps)
-        noises.append(noise_of(along, across - slope))
-        if width == WIDTHS[0]:
-            twigs = across - TWIG_SLOPE * slope - TWIG_NOISE_LEVELS * noises[0]
-        elif width > 1:  # at these widths, lumps of tissue outnumber tubes
-            across -= along.clip(0)
-        across -= NOISE_LEVELS * noises[-1]
-        np.maximum(ridge, across * np.float32(width**-FAVOUR_FINE), out=ridge)
-    raised = sample(ridge) if ridge.ndim == 2 else ridge.ravel()
-    raised = raised[raised > 0]
-    if not len(raised):
-        raise no_tubes()
-    # The cap keeps a few glaring pixels, such as a lead marker's, from setting the level.
-    typical = weighted_median(raised, np.minimum(raised, np.quantile(raised, 0.97)) ** 2)
-    noise = noises[WIDTHS.index(1)]
-    trunks = _trunks(smoothed, scale, steps, TRUNK_HEIGHT * typical)
-    return Tubes(
-        image.shape, factors.tolist(), steps, scale, height, ridge, twigs, trunks, typical, noise
-    )
+def _hub(guide: Guide, root: Floats | None, radius: float | None) -> Bools | None:
+    """Return the working pixels of the root's disc, whose trunks need not touch each other."""
+    body = guide.body_at(root) if root is not None else next(iter(guide.bodies), None)
+    if root is not None and radius:
+        body = None
+    elif body is not None:
+        root, radius = body.xyz, body.radius
+    if root is None or not radius or guide.tube.ndim == 3:
+        return None
+    x, y, _ = guide.window.to_work(root)
+    rows, columns = np.ogrid[: guide.tube.shape[0], : guide.tube.shape[1]]
+    return (columns - x) ** 2 + (rows - y) ** 2 < (INTO_HUB * radius / guide.window.step[0]) ** 2
 
 
-def bends(height: Grey, width: float, scale: float, steps: Steps) -> Grey:
-    """Return the curvatures at ``width`` scales, of an image that has had the first blur."""
-    sigma = max(width * scale, 0.6 * steps.min())
-    rest = np.sqrt(max(sigma**2 - _first_blur(scale) ** 2, 0))
-    return curvatures(smooth(height, rest, steps), sigma, steps)
-
-
-def _first_blur(scale: float) -> float:
-    return max(0.3 * scale, 0.5)
-
-
-def _trunks(smoothed: Grey, scale: float, steps: Steps, least: float) -> Bools:
-    """Find what is too wide for the ridge filters, but as bright and sharp-edged as a tube.
-
-    Without these, a dilated duct or a cell body would cut the tree in two.
-    """
-    height = smoothed - coarse_background(smoothed, 8 * TRUNK * scale, steps)
-    body = background(height, TRUNK * scale, steps)
-    if body.max() <= least:
-        return np.zeros(body.shape, bool)
-    level = greatest_near(body, window(2 * TRUNK * scale, steps))
-    raised = (level > least) & (height > level / 2)
-    inside = raised & greatest_near(raised & (body > level / 2), window(3 * scale, steps))
-    piece, n = ndimage.label(inside)
-    rim = inside & ~ndimage.minimum_filter(raised, 3)
-    slope = bends(smoothed, 1, scale, steps)[2]
-    sharp = np.bincount(piece[rim], (slope[rim] > TRUNK_EDGE * level[rim]) - TRUNK_RIM, n + 1) > 0
-    return (sharp & (np.bincount(piece[body > least], minlength=n + 1) > 0))[piece] & inside
-
-
-def margin_of(tubes: Tubes) -> Grey:
-    """Return by how much each pixel passes every test of a tube; negative outside."""
-    inside = tubes.height - EDGE * tubes.strongest_near(tubes.height, REACH)
-    margin = np.minimum(_above_neighbours(tubes, tubes.ridge), inside)
-    return np.maximum(margin, FAINTEST * tubes.typical, out=margin, where=tubes.trunks)
-
-
-def _above_neighbours(tubes: Tubes, ridge: Grey, share: float = 1.0) -> Grey:
-    shadow = SHADOW * tubes.strongest_near(ridge, REACH)
-    return ridge - share * np.maximum(shadow, FAINTEST * tubes.typical)
-
-
-def pieces_of(tubes: Tubes, inside: Bools, strength: Grey) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return each pixel's connected piece (0 outside), and the pieces' weights."""
-    piece = ndimage.label(inside, np.ones((3,) * inside.ndim))[0]
-    cell = np.prod(np.minimum(tubes.steps / tubes.scale, 1))
-    return piece, np.bincount(piece[inside], strength[inside], minlength=1) * cell
-
-
-def keep_tree(
-    tubes: Tubes,
-    margin: Grey,
-    strength: Grey,
-    root: Position | None,
-    root_radius: float | None,
-    gap: float = GAP,
-) -> tuple[Bools, list[str]]:
-    """Return, at full resolution, the large pieces and the fragments that continue them."""
-    inside = margin > 0
-    piece, weight = pieces_of(tubes, inside, strength)
-    solid = inside & (weight >= SPECK)[piece]
-    if not solid.any():
-        raise no_tubes()
-    kept, notes = _linked(tubes, solid, (weight >= MINOR * weight.max())[piece], gap), []
-    if root is not None:
-        start = _at_root(tubes, solid, piece, weight, root, root_radius or 0)
-        everything = kept | _linked(tubes, solid, start, gap)
-        kept = _linked(tubes, everything, start, FAR)
-        if (lost := 1 - kept.sum() / everything.sum()) >= 0.01:
-            notes.append(f"{lost:.0%} of the tubes found lie apart from the root and are left out")
-    margin[inside & ~kept] *= -1
-    return enlarged_mask(margin, tubes.factors, tubes.shape), notes
-
-
-def _linked(tubes: Tubes, inside: Bools, seeds: Bools, gap: float) -> Bools:
-    """Return what can be reached from the seeds by jumps of at most ``gap``."""
-    group, n = ndimage.label(tubes.strongest_near(inside, gap), np.ones((3,) * inside.ndim))
-    return inside & (np.bincount(group[seeds & inside], minlength=n + 1) > 0)[group]
-
-
-def _at_root(
-    tubes: Tubes, solid: Bools, piece: Any, weight: Any, root: Position, radius: float
-) -> Bools:
-    """Return the pixels in or near the root's disc, with those of the nearest sizeable piece."""
-    if len(root) < solid.ndim or not np.isfinite(root[: solid.ndim]).all():
-        raise InputError(f"the root needs {solid.ndim} numbers: {', '.join('xyz'[: solid.ndim])}")
-    pixels = np.argwhere(solid)
-    at = (np.array(root[: solid.ndim][::-1]) + 0.5) / tubes.factors - 0.5
-    distance = np.linalg.norm((pixels - at) * tubes.steps, axis=1)
-    sizeable = weight[piece[solid]] >= MINOR**2 * weight.max()
-    start = np.zeros_like(solid)
-    start[solid] = distance <= max(radius, distance[sizeable].min()) + GAP * tubes.scale
-    return start
-
-
-def _clarity(tubes: Tubes, found: Survey, polarity: Polarity) -> float:
-    sure_of_polarity = min(found.margin + 0.25, 1) if polarity == "auto" else 1
-    return float(sure_of_polarity * (1 - np.exp(-tubes.typical / tubes.noise / 4)))
+def _group_at(linked: Linked, guide: Guide, root: Floats) -> int:
+    """Return the group at the root; a speck beside it must not take it from the tree behind."""
+    pixels = np.argwhere(linked.group)
+    group = linked.group[tuple(pixels.T)]
+    offset = pixels[:, ::-1] - guide.window.to_work(root)[: pixels.shape[1]]
+    distance = np.linalg.norm(offset * [1, 1, guide.depth][: pixels.shape[1]], axis=1)
+    return int(group[np.argmin((distance + 2) / np.sqrt(linked.weight[group]))])

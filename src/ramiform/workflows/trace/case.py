@@ -1,20 +1,12 @@
-"""One image from file to tree, in steps that the command, `study` and the workbench share.
-
-    image = open_image(entry, options)
-    masked = mask_of(image, options)
-    tracing = trace_masked(masked, options)
-
-:func:`trace_entry` runs them all, and puts a person's corrections in place of the result.
-"""
+"""One entry from file to tree, with a person's corrections in place of the automatic result."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ramiform.corrections.history import History
 from ramiform.corrections.records import (
@@ -26,125 +18,54 @@ from ramiform.corrections.records import (
 )
 from ramiform.errors import InputError, RamiformError
 from ramiform.images.image import Image
-from ramiform.images.masks import find_mask
 from ramiform.images.read import read_image
 from ramiform.sources.entries import Entry, Reading, reading_of, refusal
-from ramiform.trace.segment.tubes import Polarity, clearest_layer, segment_image
-from ramiform.trace.tracing import Tracing, trace_mask
+from ramiform.trace.result import Tracing
+from ramiform.trace.segment.segmentation import Segmentation
 from ramiform.tree.assembly import Assembly
 from ramiform.tree.cohort import Provenance
-from ramiform.tree.tree import Bools, Tree
-from ramiform.wording import counted
+from ramiform.tree.tree import Tree
 from ramiform.workflows.trace.options import TraceOptions
+from ramiform.workflows.trace.tracer import ImageTracer
 
 DEFAULTS: TraceOptions = TraceOptions()
-COLOURS = ("red", "green", "blue")
-
-
-@dataclass(frozen=True, eq=False)
-class Masked:
-    """An image's foreground.
-
-    image: with one layer or in colour. If it was a mask itself, its pixels are ``mask``.
-    notes: how the mask was found.
-    """
-
-    image: Image
-    mask: Bools
-    notes: tuple[str, ...]
-    confidence: float = 1.0
-    segmented: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class TracedImage:
     """A tree in the image's frame and unit, and how it came about.
 
-    masked, tracing: None where a corrected tree made the step needless or it failed.
-    status: "traced", or "corrected" or "checked" in the workbench.
+    found, tracing: None where a corrected tree made the step needless or it failed.
+    status: "traced" or "doubtful"; or "corrected" or "checked" in the workbench.
     reading: how the image was read. cautions: what to know before trusting the tree.
+    others: the image's other trees, if they were asked for.
     """
 
     tree: Tree
     image: Image
-    masked: Masked | None
+    found: Segmentation | None
     tracing: Tracing | None
     status: Provenance
     reading: tuple[str, ...]
     cautions: tuple[str, ...]
-
-    @property
-    def confidence(self) -> float:
-        if self.tracing is None or self.masked is None:
-            return 1.0
-        return self.tracing.confidence * self.masked.confidence
+    others: tuple["TracedImage", ...] = ()
 
     def comments(self) -> list[str]:
         """Return the lines for the head of its SWC file."""
-        lines = ["Traced by Ramiform.", f"frame: {self.image.grid.frame}"]
+        lines = ["Traced by Ramiform.", f"frame: {self.image.grid.frame}", f"status: {self.status}"]
         return lines + [line.replace("×", "x") for line in (*self.reading, *self.cautions)]
+
+    def imaging(self) -> dict[str, Any]:
+        """Return the columns by which a study can tell whether its groups were imaged alike."""
+        shape, spacing = self.image.shape, self.image.grid.spacing
+        pixel = float(f"{np.mean(spacing[: len(shape)]):.5g}")
+        return {"image_size": " x ".join(map(str, shape[::-1])), "pixel_size": pixel}
 
 
 def open_image(entry: Entry, options: TraceOptions = DEFAULTS) -> Image:
     """Read an entry's image, with the user's spacing and unit."""
     image = read_image(entry.contents(), entry.file)
     return replace(image, grid=options.calibrated(image.grid, len(image.shape)))
-
-
-def one_layer(image: Image, options: TraceOptions = DEFAULTS) -> tuple[NDArray[Any], list[str]]:
-    """Return the channel or frame that was asked for, or else the clearest, and a note."""
-    if image.layers is None:
-        return image.pixels, []
-    layers = image.pixels[..., :3] if image.layers == "colour" else image.pixels
-    count, noun = layers.shape[-1], "frame" if image.layers == "frame" else "channel"
-    if options.channel is not None and options.channel > count:
-        raise InputError(f"it has {counted(count, noun)}, so there is no {noun} {options.channel}")
-    if options.channel is None and _all_alike(layers):
-        return layers[..., 0], []
-    index = options.channel - 1 if options.channel else clearest_layer(layers, image.grid.spacing)
-    name = f"the {COLOURS[index]} channel" if image.layers == "colour" else None
-    name = name or f"{noun} {index + 1} of {count}"
-    return layers[..., index], [name if options.channel else f"{name}, which shows the most tubes"]
-
-
-def mask_of(image: Image, options: TraceOptions = DEFAULTS) -> Masked:
-    """Take the foreground of a mask, or segment a grey image."""
-    whole = image
-    notes: list[str] = []
-    if image.layers and (image.layers != "colour" or options.channel):
-        pixels, notes = one_layer(image, options)
-        image = replace(image, pixels=pixels, layers=None, palette=None)
-    found = None
-    if options.kind != "grey":
-        found = find_mask(image, options.mask_labels, force=options.kind == "mask")
-    if found is not None:
-        if notes and not options.channel and _n_used(whole.pixels) > 1:
-            raise InputError(f"each {whole.layers} may be a mask", "choose one with --channel")
-        # The decoded pixels can go, which halves the memory that a large mask holds.
-        image = replace(image, pixels=found.mask, layers=None)
-        return Masked(image, found.mask, (*notes, found.note))
-
-    # With a classifier, the label is that of the masks that it learned from.
-    if set(options.mask_labels) - {"all"} and options.classifier is None:
-        raise InputError("a label was asked for, but this is a grey image and no label map")
-    grey, chosen = one_layer(image, options)
-    where: dict[str, Any] = {
-        "spacing": image.grid.spacing, "root": options.root, "root_radius": options.root_radius
-    }  # fmt: skip
-    if options.classifier is not None:
-        made = options.classifier.segment(grey, **where)
-    else:
-        polarity = cast(Polarity, options.polarity)
-        made = segment_image(grey, polarity=polarity, width=options.tube_width, **where)
-    return Masked(image, made.mask, (*notes, *chosen, *made.notes), made.confidence, True)
-
-
-def trace_masked(masked: Masked, options: TraceOptions = DEFAULTS) -> Tracing:
-    """Trace a mask. The tree is at index * spacing, until ``grid.place`` moves it."""
-    spacing = masked.image.grid.spacing[: masked.mask.ndim]
-    return trace_mask(
-        masked.mask, spacing=spacing, root=options.root, root_radius=options.root_radius
-    )
 
 
 def trace_entry(
@@ -189,52 +110,54 @@ def as_refusal() -> Iterator[None]:
         ) from error
 
 
-def read_traced(entry: Entry) -> Reading:
+def read_traced(entry: Entry, options: TraceOptions = DEFAULTS) -> Reading:
     """Return an image's tree as a reading for a cohort; a bad image gives a refused one."""
     try:
-        traced = trace_entry(entry, as_in_page=True)
+        traced = trace_entry(entry, options, as_in_page=True)
     except InputError as error:
         return refusal(entry, error)
     said = [*traced.reading, *(text[0].lower() + text[1:].rstrip(".") for text in traced.cautions)]
     dropped = traced.tracing.dropped_length if traced.tracing else 0.0
     made = Assembly(traced.tree, (f"traced from {said[0]}", *said[1:]), omitted_length=dropped)
-    return reading_of(entry, [made], traced.status)
+    imaging = {name: str(value) for name, value in traced.imaging().items()}
+    return reading_of(replace(entry, columns=imaging | dict(entry.columns)), [made], traced.status)
 
 
 def _trace_entry(
     entry: Entry, options: TraceOptions, out: Path | None, as_in_page: bool
 ) -> TracedImage:
-    image = open_image(entry, options)
-    reading, grid = (image.describe(), *image.notes), image.grid
+    tracer = ImageTracer(open_image(entry, options), options)
+    reading, grid = (tracer.image.describe(), *tracer.image.notes), tracer.image.grid
     cautions = [] if grid.unit else ["The file does not state its unit; give it with --unit."]
     record = record_of(entry, out)
     correction = None if record is None else read_correction(record)
     if correction is not None and correction.tree is not None:
-        try:
-            found: Masked | None = mask_of(image, options)
-        except InputError:
-            found = None
+        found = None
+        with suppress(InputError):
+            found = None if as_in_page else tracer.segmentation()
         status: Provenance = "checked" if correction.checked else "corrected"
-        tree, cautions = correction.placed(grid), [*cautions, correction.note]
-        return TracedImage(tree, image, found, None, status, reading, (*cautions,))
-    if as_in_page and record is not None and (drawn := History(record).tree) is not None:
-        cautions.append("This is the tree that the workbench traced; nobody has checked it.")
+        said = (*cautions, correction.note)
         return TracedImage(
-            place_pixels(drawn, grid), image, None, None, "traced", reading, (*cautions,)
+            correction.placed(grid), tracer.image, found, None, status, reading, said
         )
+    if as_in_page and record is not None and (history := History(record)).tree is not None:
+        said = (*cautions, "This is the tree that the workbench traced; nobody has checked it.")
+        status = "doubtful" if (history.tracing or {}).get("doubtful") else "traced"
+        tree = place_pixels(history.tree, grid)
+        return TracedImage(tree, tracer.image, None, None, status, reading, said)
     if record is None and entry.path is not None and not entry.parts:
         cautions += filter(None, [stale_record(entry.path, out)])
-    masked = mask_of(image, options)
-    image = masked.image
-    tracing = trace_masked(masked, options)
-    reading, cautions = (*reading, *masked.notes), [*cautions, *tracing.notes]
-    tree = grid.place(tracing.tree)
-    return TracedImage(tree, image, masked, tracing, "traced", reading, (*cautions,))
-
-
-def _all_alike(layers: NDArray[Any]) -> bool:
-    return all(np.array_equal(layers[..., 0], layers[..., i]) for i in range(1, layers.shape[-1]))
-
-
-def _n_used(layers: NDArray[Any]) -> int:
-    return sum(layer.min() < layer.max() for layer in np.moveaxis(layers, -1, 0))
+    found = tracer.segmentation()
+    main, *others = (
+        TracedImage(
+            grid.place(tracing.tree),
+            tracer.image,
+            found,
+            tracing,
+            "doubtful" if tracing.doubtful else "traced",
+            (*reading, *found.notes),
+            (*cautions, *tracing.notes),
+        )
+        for tracing in tracer.trace()
+    )
+    return replace(main, others=tuple(others))

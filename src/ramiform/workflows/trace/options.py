@@ -11,7 +11,9 @@ from ramiform.sheets.cells import cell, parse_numbers
 from ramiform.tree.units import unit_named
 
 if TYPE_CHECKING:
-    from ramiform.trace.segment.learn import PixelClassifier
+    from ramiform.trace.regions import Region
+    from ramiform.trace.segment.learn import Classifier
+    from ramiform.trace.segment.view import View
 
 CHOICES = {"kind": ("auto", "mask", "grey"), "polarity": ("auto", "bright", "dark")}
 
@@ -29,7 +31,11 @@ class TraceOptions:
     kind: str = "auto"
     polarity: str = "auto"
     tube_width: float | None = None
-    classifier: "PixelClassifier | None" = None
+    exclude: "tuple[Region, ...]" = ()
+    shortest_twig: float | None = None
+    all_trees: bool = False
+    classifier: "Classifier | None" = None
+    views: "tuple[View, ...]" = ()  # those that the images of a batch have agreed on
 
     def __post_init__(self) -> None:
         root, spacing = self.root, self.spacing
@@ -41,6 +47,10 @@ class TraceOptions:
             raise UsageError("The root's radius is 0 or more pixels.")
         if self.tube_width is not None and not 1 <= self.tube_width < math.inf:
             raise UsageError("The tubes' width is 1 pixel or more.")
+        if self.shortest_twig and not _positive(self.shortest_twig):
+            raise UsageError("The shortest twig is 0 or more pixels.")
+        if self.all_trees and root is not None:
+            raise UsageError("With all trees, each root is found; give no root.")
         if self.unit is not None and unit_named(self.unit) is None:
             raise UsageError(f"The unit is nm, um, mm, cm, m, in or px, not {self.unit!r}.")
         if self.channel is not None and self.channel < 1:
@@ -53,6 +63,7 @@ class TraceOptions:
         """Return the options for one row of a sheet, whose own cells take precedence."""
         radius, channel = _number(columns, "root_radius"), _number(columns, "trace_channel")
         labels = (cell(columns, "mask_label") or "").lower().replace(",", " ").split()
+        twig = _number(columns, "shortest_twig")
         try:
             options = replace(
                 self,
@@ -62,6 +73,8 @@ class TraceOptions:
                 unit=cell(columns, "spacing_unit") or self.unit,
                 mask_labels=(*labels,) or self.mask_labels,
                 channel=self.channel if channel is None else int(channel),
+                exclude=(*self.exclude, *_regions(columns)),
+                shortest_twig=self.shortest_twig if twig is None else twig,
             )
         except UsageError as error:
             raise InputError(f"in its row of the sheet: {error}".rstrip(".")) from None
@@ -97,6 +110,14 @@ def _positive(value: float) -> bool:
 def _number(columns: Mapping[str, str], name: str) -> float | None:
     text = cell(columns, name)
     return None if text is None else float(parse_numbers([text], name)[0])
+
+
+def _regions(columns: Mapping[str, str]) -> "tuple[Region, ...]":
+    if (text := cell(columns, "exclude_region")) is None:
+        return ()
+    from ramiform.trace.regions import regions_in
+
+    return regions_in(text)
 
 
 def _vector(columns: Mapping[str, str], name: str, least: int) -> tuple[float, ...]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ramiform.errors import UsageError
+from ramiform.files import write_durably
 from ramiform.images.kinds import image_suffix
 from ramiform.images.write import MASK_SUFFIXES
 from ramiform.sources.entries import Entry
@@ -104,7 +105,7 @@ class Results:
         record = self.records.get(stem)
         if record is None or record.fingerprint != fingerprint or not self.picture(stem).is_file():
             return None
-        if with_mask and len(record.digests) < 2:
+        if with_mask and all(name.endswith(".swc") for name in record.digests):
             return None
         return record if all(self._is_ours(stem, name) for name in record.digests) else None
 
@@ -130,10 +131,7 @@ class Results:
         self.write(self.folder / RECORDS / f"{stem}.json", content.encode())
 
     def write(self, path: Path, data: bytes) -> None:
-        partial = self.folder / RECORDS / f"{os.getpid()}.partial"
-        partial.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(data)
-        partial.replace(path)
+        write_durably(path, data)
 
     def _stems_of_input_masks(self, entries: Sequence[Entry]) -> Iterator[str]:
         """Yield the stems whose saved masks would take the place of an input."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ramiform.trace.segment.filters import (
+from ramiform.trace.segment.classic.filters import (
     Grey,
     Steps,
     curvatures,

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ramiform.trace.segment.filters import Grey, smooth, window
-from ramiform.trace.segment.tubes import REACH, Tubes, bends, margin_of, pieces_of
+from ramiform.trace.segment.classic.filters import Grey, smooth, window
+from ramiform.trace.segment.classic.ridges import REACH, Tubes, bends, margin_of, pieces_of
 from ramiform.tree.tree import Ints
 
 N_FEATURES = 29
