@@ -60,6 +60,8 @@ def main(folder: Path) -> None:
         iccs = [dict(result.measures.select("measure", "icc").iter_rows()) for result in results]
         rows = [[m, *(f"{icc[m]:.2f}" if m in icc else "–" for icc in iccs)] for m in SHOWN]
         rows.append(["repeat", *(f"{len(r.repeatable)}/{r.measures.height}" for r in results)])
+        lengths = [r.measures.filter(measure="total_length").row(0, named=True) for r in results]
+        rows.append(["length's CV", *(f"{x['within_case_sd'] / x['mean']:.1%}" for x in lengths)])
         for share in ("matched_share", "first_covered"):
             rows.append([share, *(f"{r.cases[share].median():.2f}" for r in results)])
         print_table([title, *cuts], rows)

@@ -203,7 +203,7 @@ def power(name: str, studies: int, effect: float, *, words: bool = True) -> np.n
         cohort = replace(plain, shift=plain.shift + effect * plain.y / (2 * plain.y.std()))
         trees = draw_trees(rng, cohort)
         radii = mean_radii(trees)
-        whole = study_p(cohort, trees, seed) if words and seed < studies // 8 else np.nan
+        whole = study_p(cohort, trees, seed) if words and seed < studies // 4 else np.nan
         p.append([whole, measure_p(cohort, radii)[0], oracle_p(cohort, radii, plain.shift)])
     return np.ma.masked_invalid(np.where(np.isnan(p), np.nan, np.array(p) <= 0.05)).mean(axis=0)
 
@@ -231,7 +231,7 @@ def main(what: str = "all", studies: str = "400", *names: str) -> None:
             rates = false_positives(name, int(studies))
             print(f"{name:14}", *(f"{100 * rate:5.1f}" for rate in rates), flush=True)
     if what in ("all", "power"):
-        print(f"% of {studies} planted effects found: study (an eighth), mean radius, regression")
+        print(f"% of {studies} planted effects found: study (a quarter), mean radius, regression")
         for name in names or ("site", "age", "number", "two_factors"):
             for effect in (0.1, 0.2):
                 rates = power(name, int(studies), effect)

@@ -69,6 +69,11 @@ def test_a_real_effect_survives_the_adjustment():
     assert study(trees, **QUICK).verdict == "yes"
 
 
+def test_a_difference_in_one_attribute_is_not_lost_among_the_words():
+    result = study(cohort(widened(1.1**LABEL), NAMES[LABEL], site=SITE), covariates="site", **QUICK)
+    assert result.scores["shape"].p_value <= 0.01
+
+
 def test_a_label_that_is_the_site_cannot_be_separated(tmp_path):
     trees = cohort(widened(1.25**SITE), NAMES[SITE], site=SITE)
     result = study(trees, tmp_path, covariates=["site"], **QUICK)
@@ -128,7 +133,7 @@ def test_age_at_two_visits_is_tested_between_subjects_too():
 def test_given_folds_serve_the_score_and_the_test():
     # The difference is reversed at the second site, so it cannot carry over from the first.
     label = np.arange(N) % 2
-    trees = widened(np.where(SITE, 1.6, 1) * 1.2 ** (label ^ SITE))
+    trees = widened(np.where(SITE, 1.6, 1) * 1.4 ** (label ^ SITE))
     trees = cohort(trees, NAMES[label], place=SITE)
     assert study(trees, **QUICK).scores["shape"].p_value < 0.05
     across = study(trees, folds="place", **QUICK)

@@ -108,6 +108,5 @@ def _predict(task: _Task) -> tuple[Floats, Floats]:
     slopes = np.linalg.pinv(task.regressors[train]) @ task.targets[train]
     base = task.regressors @ slopes
     features = features_of(task.method, task.rows, train, task.seed)
-    smoother = features.adjusted(task.regressors, train).smoother(train, test)
     left = (task.targets - base)[train].round(12)
-    return base[test], smoother(left)
+    return base[test], features.adjusted(task.regressors, train).predict(train, test, left)

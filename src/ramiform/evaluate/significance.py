@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -10,7 +11,7 @@ from ramiform.evaluate.design import Design
 from ramiform.evaluate.folds import Split, splits, stratified_folds
 from ramiform.evaluate.methods import Method
 from ramiform.evaluate.metrics import Predictions
-from ramiform.evaluate.permutation import Relabellings, p_value
+from ramiform.evaluate.permutation import TIE, Relabellings, p_value
 from ramiform.evaluate.smoothers import Features, features_of
 from ramiform.runner import Runner
 from ramiform.tree.tree import Floats, Ints
@@ -59,8 +60,8 @@ def permutation_p_values(
 
     with threadpool_limits(1):
         features = features_of(method, design.rows, everyone, seed)
-        sums = (np.sum(list(runner.map(_covariances, tasks(features, null))), 0) for null in nulls)
-        return [p_value(total / len(folds)) for total in sums]
+        sums = (reduce(np.add, runner.map(_covariances, tasks(features, null))) for null in nulls)
+        return [_combined_p(total / len(folds)) for total in sums]
 
 
 def held_out_p_value(predictions: Predictions, null: Relabellings) -> float:
@@ -77,15 +78,43 @@ def held_out_p_value(predictions: Predictions, null: Relabellings) -> float:
 
 
 def _covariances(task: _Task) -> Floats:
-    """Return, for each labelling, the covariance of the test trees' labels and predictions."""
+    """Return the (models, labellings) covariances of the test trees' labels and predictions.
+
+    The first model is the method's smoother. The others are lines through single features.
+    """
     train, test = task.split.train, task.split.test
-    smoother = task.features.smoother(train, test)
-    weights = task.null.weights[test].astype(np.float32)
+    smoother, singles = task.features.smoother(train, test), task.features.singles()
+    weights = task.null.weights.astype(np.float32)[:, None]
     sums = []
     for batch in task.null.residuals():
         flat = batch.reshape(len(batch), -1)
-        known = flat[train]
+        known, held_out = flat[train], weights[test] * flat[test]
         known -= known.mean(axis=0)
-        products = weights @ (smoother(known) * flat[test])
-        sums.append(products.reshape(batch.shape[1:]).sum(axis=1, dtype=float))
-    return np.concatenate(sums)
+        products = [(smoother(known) * held_out).sum(axis=0, keepdims=True)]
+        if singles is not None:
+            centred = singles - singles[train].mean(axis=0)
+            slopes = (weights[train] * centred[train]).T @ known
+            products.append(slopes * (centred[test].T @ held_out))
+        sums.append(np.vstack(products).reshape(-1, *batch.shape[1:]).sum(axis=2, dtype=float))
+    return np.hstack(sums)
+
+
+def _combined_p(covariances: Floats) -> float:
+    """Rank the true labelling by the better of its two ranks: of the smoother, and the best line.
+
+    A difference in one attribute is lost among thousands of words, and one that is spread thinly
+    shows in no single feature. Every labelling gets the same two chances, so p stays exact.
+    """
+    whole, lines = covariances[0], covariances[1:]
+    if not len(lines):
+        return p_value(whole)
+    # A feature that the covariates determine varies by rounding alone, and must not count.
+    spread = lines.std(axis=1, keepdims=True) + 1e-3 * lines.std() + 1e-6
+    best = ((lines - lines.mean(axis=1, keepdims=True)) / spread).max(axis=0)
+    ranks = np.array([_reaching(whole, TIE), _reaching(best, 1e-3)])
+    return p_value(-(ranks.min(axis=0) + ranks.max(axis=0) / (len(whole) + 1)) * len(whole))
+
+
+def _reaching(statistics: Floats, tie: float) -> Ints:
+    """Return, for each statistic, how many reach it."""
+    return len(statistics) - np.searchsorted(np.sort(statistics), statistics - tie)

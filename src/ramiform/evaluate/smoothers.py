@@ -3,9 +3,9 @@
 The weights owe nothing to the labels, so one set of them serves every relabelling.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from ramiform.classify import ridge
 from ramiform.describe.cosine import nearest
 from ramiform.describe.paper.tfidf import Documents
+from ramiform.describe.words.attributes import STATISTICS, TOTALS
 from ramiform.describe.words.vocabulary import Vocabulary
 from ramiform.evaluate.methods import Method
 from ramiform.tree.ragged import Ragged
@@ -21,18 +22,29 @@ from ramiform.tree.tree import Floats, Ints
 WORD_PENALTY = 0.3
 LINE_PENALTY = 0.1  # for each tree, on standardised numbers
 NEIGHBOURS = 5
+MEANS = ("all mean ", "terminal mean ", "cable mean ")
 
 Smoother = Callable[[Floats], Floats]  # from (training trees, k) values to (test trees, k)
 
 
-class Features(Protocol):
+class Features(ABC):
     """What a method sees of some trees."""
 
+    @abstractmethod
     def adjusted(self, regressors: Floats, train: Ints) -> "Features":
         """Return the features less what the regressors predict of them, as fitted on ``train``."""
 
+    @abstractmethod
     def smoother(self, train: Ints, test: Ints) -> Smoother:
         """Return the function that predicts ``test`` from values on ``train``."""
+
+    def predict(self, train: Ints, test: Ints, values: Floats) -> Floats:
+        """Predict ``test`` from one set of values, which may decide what the features weigh."""
+        return self.smoother(train, test)(values)
+
+    def singles(self) -> Floats | None:
+        """Return (trees, k) features of which any one could carry a difference alone."""
+        return None
 
 
 def features_of(method: Method, rows: Ints, train: Ints, seed: int) -> Features:
@@ -45,15 +57,28 @@ def features_of(method: Method, rows: Ints, train: Ints, seed: int) -> Features:
     if data.dtype != object:
         return _Numbers(data[rows])
     vocabulary = Vocabulary.learn(list(data[rows[train]]), method.name, seed)
-    return _Words(ridge.Points.of(vocabulary, list(data[rows])), vocabulary.weights)
+    return _Words(
+        ridge.Points.of(vocabulary, list(data[rows])), vocabulary.weights, _averages(vocabulary)
+    )
+
+
+def _averages(vocabulary: Vocabulary) -> Ints:
+    """Return the features that are a tree's totals, or a mean over its branches or its cable."""
+    chosen = [
+        i < len(TOTALS) or STATISTICS[i].name.startswith(MEANS) for i in vocabulary.statistics
+    ]
+    # The statistics are the last features, once for each view of the tree.
+    in_all_views = np.tile(chosen, len(vocabulary.typical))
+    return len(vocabulary.weights) - len(in_all_views) + np.flatnonzero(in_all_views)
 
 
 @dataclass(frozen=True, eq=False)
-class _Words:
+class _Words(Features):
     """Kernel ridge regression in which all branch words weigh alike."""
 
     points: ridge.Points
     weights: Floats
+    averages: Ints
 
     def adjusted(self, regressors: Floats, train: Ints) -> "_Words":
         solver = np.linalg.pinv(regressors[train]).astype(np.float32)
@@ -71,9 +96,17 @@ class _Words:
         outer, inner = ridge.smoother(self.points[test], known, metric, WORD_PENALTY)
         return lambda values: outer @ (values if inner is None else inner @ values)
 
+    def predict(self, train: Ints, test: Ints, values: Floats) -> Floats:
+        focus = ridge.focused(self.points[train], self.weights, values, np.ones(len(train)))
+        both = (features.smoother(train, test) for features in (self, replace(self, weights=focus)))
+        return np.mean([smoother(values) for smoother in both], axis=0)
+
+    def singles(self) -> Floats:
+        return self.points.features[:, self.averages].astype(np.float32)
+
 
 @dataclass(frozen=True, eq=False)
-class _Vectors:
+class _Vectors(Features):
     """The mean of the k nearest trees by cosine."""
 
     vectors: Ragged
@@ -93,7 +126,7 @@ class _Vectors:
 
 
 @dataclass(frozen=True, eq=False)
-class _Numbers:
+class _Numbers(Features):
     """Ridge regression on a few numbers, of which NaN stands for the mean."""
 
     numbers: Floats

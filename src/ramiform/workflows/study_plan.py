@@ -218,7 +218,7 @@ def scale_notes(names: Sequence[str], nuisances: Sequence[Nuisance]) -> list[str
     notes = []
     for code, level in enumerate(scale.levels):
         if level != USUAL:
-            odd = sorted(names[i] for i in np.flatnonzero(scale.values == code))
+            odd = sorted(names[i] for i in np.flatnonzero(scale.values == code).tolist())
             notes.append(f"Check the unit of {listed(odd)}: {level} than the other trees.")
     return notes
 
