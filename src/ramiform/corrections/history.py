@@ -70,6 +70,11 @@ class History:
         return None
 
     @property
+    def is_doubtful(self) -> bool:
+        """Whether the tracer doubts its tree, and a person has at most chosen the root."""
+        return bool((self.tracing or {}).get("doubtful")) and not (self.checked or self.by_hand)
+
+    @property
     def can_undo(self) -> bool:
         if self.checked:
             return True

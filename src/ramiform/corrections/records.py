@@ -30,6 +30,7 @@ class Correction:
     tree: Tree | None
     checked: bool
     n_edits: int
+    doubtful: bool = False
 
     @property
     def note(self) -> str:
@@ -56,7 +57,8 @@ def read_correction(path: Path) -> Correction:
     """Replay a record."""
     history = History(path)
     by_hand = history.checked or history.n_edits > 0
-    return Correction(history.tree if by_hand else None, history.checked, history.n_edits)
+    tree = history.tree if by_hand else None
+    return Correction(tree, history.checked, history.n_edits, history.is_doubtful)
 
 
 def digest_of(files: Iterable[Path | bytes]) -> str:

@@ -1,7 +1,7 @@
 """Work on the whole folder: trace it, and export it. Each result gets a place of its own."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -31,13 +31,20 @@ EXPORT_ENDINGS = {"trees": "", "tree": "_measures.xlsx", "branch": "_branches.cs
 
 def trace_all(editors: Editors, runner: Runner) -> Outcome:
     """Trace each untraced image. One that fails is refused, and the rest go on."""
+    n_traced, n_failed = trace_each(editors, runner, ("untraced",))
+    failed = f" {n_failed} could not be traced." if n_failed else ""
+    return f"Traced {counted(n_traced, 'image')}.{failed}", None
+
+
+def trace_each(editors: Editors, runner: Runner, states: Container[str]) -> tuple[int, int]:
+    """Trace the images that have these states. Returns how many were traced, and how many not."""
     bench = editors.bench
 
     def trace(item: Item) -> bool:
         try:
             editor = editors.of(item, keep=False)
             with editor.lock:
-                if item.progress.state is None:  # it may have been traced in the page meanwhile
+                if item.state in states:  # it may have been edited in the page meanwhile
                     editor.trace_unaided()
             return True
         except InputError as error:
@@ -47,14 +54,13 @@ def trace_all(editors: Editors, runner: Runner) -> Outcome:
         bench.report(item, item.progress, f"{why} You can still open it and trace it by hand.")
         return False
 
-    items = [item for item in bench.read_all(runner) if item.state == "untraced"]
+    items = [item for item in bench.read_all(runner) if item.state in states]
     items = [item for item in items if not bench.is_excluded(item)]
     try:
         n_traced = sum(runner.local().map(trace, items, "Images"))
     finally:
         bench.facts.save()
-    failed = f" {len(items) - n_traced} could not be traced." * (n_traced < len(items))
-    return f"Traced {counted(n_traced, 'image')}.{failed}", None
+    return n_traced, len(items) - n_traced
 
 
 def export(bench: Workbench, what: Export, runner: Runner) -> Outcome:

@@ -26,6 +26,7 @@ from ramiform.workbench.changes import Changes
 from ramiform.workbench.facts import Facts, RecordFacts, SourceFacts, reason
 from ramiform.workbench.listing import Scan, is_inside, list_cases, scan_folder
 from ramiform.workbench.remedies import for_page
+from ramiform.workbench.tracer import CLASSIFIER, FolderTracer
 from ramiform.workflows.trace.options import TraceOptions
 
 FIELDS = (
@@ -130,6 +131,7 @@ class Workbench:
             self._claimed.release()
             raise
         self.facts = Facts(self.path(".cache/facts.json"))
+        self.tracer = FolderTracer(self.path(CLASSIFIER))
         self.records = Records(self.results)
         self.lock = threading.RLock()
         self.version = 0  # rises with every change that the cohort shows
@@ -138,6 +140,7 @@ class Workbench:
         self.notes: list[str] = []
         self.changes = Changes(self.settings)
         self._known = {facts.digest for facts in self.facts.sources.values()}
+        self._images: list[Entry] = []  # the same list for as long as the same images are there
         self._unread: list[Item] = []
         self._surveyor: threading.Thread | None = None
 
@@ -186,6 +189,9 @@ class Workbench:
                 known = self.facts.sources.get(entry.file)
                 for item in self._items_of(entry, stamp, known, before):
                     items[item.id] = item
+            images = [annotated(i.entry, self.said(i)) for i in items.values() if i.kind == "image"]
+            if [one.file for one in images] != [one.file for one in self._images]:
+                self._images = images
             self.items, self.version = items, self.version + 1
             self._unread = [item for item in reversed(items.values()) if item.source is None]
             if self._unread and self._surveyor is None:
@@ -227,6 +233,10 @@ class Workbench:
 
     def said(self, item: Item) -> Mapping[str, Any]:
         return self.settings.said(item.name, item.digest or None)
+
+    def trace_options(self, item: Item) -> TraceOptions:
+        """Return what ``ramiform trace`` would use for a case, given the whole folder."""
+        return self.tracer.options(self._images).for_row(self.case(item).columns)
 
     def is_excluded(self, item: Item) -> bool:
         return self.said(item).get("excluded") is not None
@@ -273,6 +283,7 @@ class Workbench:
                 "headings": headings,
                 "columns": [name for name in headings if not NOT_COVARIATES.match(name)],
                 "examples": sum(self.said(item).get("simulated") == item.digest for item in items),
+                "learned": self.tracer.has_learned,
                 "history": self.changes.summary(),
                 "fields": FIELDS,
                 "rows": rows,

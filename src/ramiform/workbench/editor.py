@@ -26,6 +26,7 @@ from ramiform.workflows.trace.options import TraceOptions
 OPEN_CASES = 3  # each holds its image, mask and skeleton in memory
 OUTDATED = "The file has changed since it was corrected; those corrections are kept, but not used."
 REPLACED = "This replaces the tree that was traced by hand. Undo brings that one back."
+DRIFTED = "The tracer or its settings have changed since, so the whole tree may differ."
 
 
 class Step(NamedTuple):
@@ -46,6 +47,7 @@ class Editor:
         self.last_key: str | None = None  # the page's name for the latest edit
         self.last_message: str | None = None
         self._image: OpenImage | None = None
+        self._repeatable: OpenImage | None = None  # an image known to give the present tracing
         self._volume: tuple[OpenImage, VolumeSnapper] | None = None
         self._flip_ahead: tuple[object, Step] | None = None
         if why := (item.source and item.source.why) or item.progress.why:
@@ -68,17 +70,17 @@ class Editor:
 
     @property
     def options(self) -> TraceOptions:
-        """The defaults of ``ramiform trace``, with what the case's row of a sheet says."""
-        return TraceOptions().for_row(self.bench.case(self.item).columns)
+        return self.bench.trace_options(self.item)
 
     @property
     def image(self) -> OpenImage:
         if self.item.kind != "image":
             raise InputError("this case has no image")
         with self.lock:
-            if self._image is None or self._image.options != self.options:  # a new sheet
+            options = self.options
+            if self._image is None or self._image.options != options:  # as after a new sheet
                 self._flip_ahead = None
-                self._image = OpenImage(self.item.entry, self.bench.folder, self.options)
+                self._image = OpenImage(self.item.entry, self.bench.folder, options)
             return self._image
 
     @property
@@ -103,13 +105,15 @@ class Editor:
             if snap:
                 image.snapper()
             elif tracing is not None:
-                image.skeleton(tracing["root"], tracing["radius"])
+                image.skeleton(tracing["root"], tracing["radius"], tracing.get("exclude", ()))
             elif not self.history.n_done:
                 image.skeleton(None, None)
 
     def prepare_flip(self, at: Sequence[float]) -> None:
         """Work out a flip while the person is still looking at its junction."""
         with self.lock, suppress(InputError):
+            if tracing := self.history.tracing:
+                self._is_repeatable(tracing)
             self._flipped({"tool": "flip", "at": list(at)})
 
     def edit(self, action: Event, revision: str) -> str | None:
@@ -133,8 +137,19 @@ class Editor:
         return message
 
     def trace_unaided(self) -> None:
-        """Trace as the command would: from the sheet's root, or else a guessed one."""
-        self.edit({"tool": "root"}, self.item.revision)
+        """Trace as the command would: from the sheet's root, or else a guessed one.
+
+        A tree that is there already keeps its root.
+        """
+        if self.history.tracing is None:
+            self.edit({"tool": "root"}, self.item.revision)
+        else:
+            self._record(self._retraced({"tool": "root", "unaided": True}))
+            self.bench.report(self.item, summarise(self.history))
+
+    def with_shortest_twig(self, shortest: float) -> Tree:
+        """Return the tree that this shortest twig would give. Nothing is recorded."""
+        return self._step({"tool": "shorten", "shortest": shortest}).tree
 
     def _record(self, step: Step) -> str | None:
         history = self.history
@@ -142,10 +157,14 @@ class Editor:
             history.add(step.action, step.tree)
             return None
         before, had_tree = history.tracing, history.n_done > 0
+        is_anew = before is None or step.action["tool"] == "root"
+        has_drifted = not is_anew and not self._is_repeatable(before or {})
         history.add(step.action, step.tree, tracing=step.tracing)
+        self._repeatable = self.image
         if had_tree and before is None:
             return REPLACED
-        return loss_message(losses_of(before), losses_of(step.tracing))
+        lost = loss_message(losses_of(before), losses_of(step.tracing))
+        return f"{DRIFTED} {lost or 'Undo takes this step back.'}" if has_drifted else lost
 
     def _step(self, action: Event) -> Step:
         match action["tool"]:
@@ -153,6 +172,8 @@ class Editor:
                 return self._rooted(action)
             case "flip":
                 return self._flipped(action)
+            case "shorten" | "exclude" | "include":
+                return self._with_option(action)
             case "start":
                 return Step(action, self._started(action))
             case "snap" if len(self.image.shape) == 3:
@@ -162,10 +183,11 @@ class Editor:
         return Step(action, self._corrected(action))
 
     def _trace(self, how: Mapping[str, Any], chosen: list[Choice]) -> tuple[Tree, Event]:
-        """Run the tracer with a ``root`` and its ``radius``, and the choices at junctions."""
+        """Run the tracer as an earlier tracing was run, and with the choices at junctions."""
         forced = [[choice.place, choice.reading] for choice in chosen]
-        tree, tracing = self.image.trace(how["root"], how["radius"], forced)
-        return tree, tracing | {"outcomes": [choice.outcome for choice in chosen]}
+        options = {"exclude": how.get("exclude", []), "shortest": how.get("shortest")}
+        tree, tracing = self.image.trace(how["root"], how["radius"], forced, **options)
+        return tree, tracing | options | {"outcomes": [choice.outcome for choice in chosen]}
 
     def _with_corrections(self, action: Event, tree: Tree, tracing: Event) -> Step:
         tree, losses = self._replay.onto(tree, tracing, action)
@@ -173,7 +195,8 @@ class Editor:
 
     def _retraced(self, action: Event, **changes: Any) -> Step:
         before = self.history.tracing
-        traced = self._trace({**(before or {}), **changes}, choices.choices_of(before))
+        how = before or {"root": self.options.root, "radius": self.options.root_radius}
+        traced = self._trace(how | changes, choices.choices_of(before))
         return self._with_corrections(action, *traced)
 
     def _rooted(self, action: Event) -> Step:
@@ -182,6 +205,33 @@ class Editor:
             return self._retraced(action, root=root, radius=action.get("radius") or None)
         unaided = {"tool": "root", "unaided": True}
         return self._retraced(unaided, root=self.options.root, radius=self.options.root_radius)
+
+    def _with_option(self, action: Event) -> Step:
+        """Trace again with another shortest twig, or with a region more or less to leave out."""
+        before = self.history.tracing
+        if before is None and self.history.n_done:
+            raise InputError("this tree was not traced automatically", "use Delete instead")
+        if action["tool"] == "shorten":
+            return self._retraced(action, shortest=action.get("shortest", 0))
+        regions = list(before.get("exclude", []) if before else [])
+        if action["tool"] == "exclude":
+            if len(action.get("corners", ())) < 3:
+                raise InputError("that region is too small", "drag all the way around it")
+            regions.append(np.round(action["corners"], 1).tolist())
+        elif action.get("region", -1) in range(len(regions)):
+            del regions[action["region"]]
+        else:
+            raise InputError("there is no such region")
+        return self._retraced({"tool": action["tool"]}, exclude=regions)
+
+    def _is_repeatable(self, tracing: Event) -> bool:
+        """Tell whether the tracer still gives what it gave, as it may not after an upgrade."""
+        if self._repeatable is not self.image:
+            with suppress(InputError):
+                again = self._trace(tracing, choices.choices_of(tracing))[1]
+                if all(again[key] == tracing[key] for key in ("decisions", "confidence")):
+                    self._repeatable = self.image
+        return self._repeatable is self.image
 
     def _flipped(self, action: Event) -> Step:
         before, at = self.history.tracing, self._place(action).tolist()

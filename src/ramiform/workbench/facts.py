@@ -65,9 +65,11 @@ def summarise(history: History) -> RecordFacts:
         return RecordFacts(history.size, revision=history.revision)
     tracing = history.tracing
     state = "checked" if history.checked else "corrected" if history.by_hand else None
+    if state is None and tracing:
+        state = "doubtful" if history.is_doubtful else "automatic"
     return RecordFacts(
         history.size,
-        state or ("automatic" if tracing else None),
+        state,
         history.revision,
         history.done[-1]["tips"],
         round(tracing["confidence"], 3) if tracing else None,

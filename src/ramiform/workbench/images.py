@@ -51,6 +51,10 @@ class OpenImage:
         self._lock = threading.RLock()  # an edit waits for the step that was begun ahead of it
 
     @property
+    def grey(self) -> NDArray[Any]:
+        return self._tracer.grey
+
+    @property
     def shown(self) -> NDArray[Any]:
         """The flat image, in colour if it has any."""
         if self.image.layers == "colour":

@@ -91,7 +91,7 @@ def predict_file(bench: Workbench, name: str, path: Path) -> dict[str, Any]:
         raise next(filter(None, (r.error for r in cohort.log)), InputError("it holds no tree"))
     if len(cohort) > 1:
         raise InputError("it holds several trees", "add it to the cohort, and choose one of them")
-    drawn = {"drawing": draw_tree(cohort.trees[0]), "traced": cohort.log[0].provenance == "traced"}
+    drawn = {"drawing": draw_tree(cohort.trees[0]), "traced": cohort.log[0].provenance != "file"}
     return _prediction(bench, name, cohort, digest_of([path])) | drawn
 
 

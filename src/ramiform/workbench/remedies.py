@@ -25,6 +25,9 @@ ADVICE = {
     "images that are in pixels, or run the two kinds separately": (
         "images that are in pixels under “Image settings”, or exclude one kind"
     ),
+    "check them in the workbench, or include doubtful tracings (--include-doubtful)": (
+        "check them, or tick “Include doubtful tracings” for a study"
+    ),
     "Give one as the source to use it": "Choose one with “Import sheet”",
     "Give a sheet that has it": "Import a sheet that has it",
 }
@@ -38,6 +41,10 @@ NOT_IN_PAGE = (
 
 def with_controls(text: str) -> str:
     """Put the page's controls in place of options. It is safe for HTML."""
+    for advice, instead in ADVICE.items():
+        text = text.replace(advice, instead)
+    if "--" not in text:
+        return text
     for option, control in CONTROLS.items():
         text = re.sub(rf"(?<![\w'/(-]){option}(?![\w:-])", control, text, flags=re.IGNORECASE)
     return text
@@ -45,11 +52,9 @@ def with_controls(text: str) -> str:
 
 def for_page(text: str) -> str:
     """Return a message with the page's controls for options, and without advice that has none."""
-    for advice, instead in ADVICE.items():
-        text = text.replace(advice, instead)
+    text = with_controls(text)
     if not re.search(OPTION, text):
         return text
-    text = with_controls(text)
     for pattern in NOT_IN_PAGE:
         text = pattern.sub("", text)
     return re.sub(r"(?<=\. )[a-z]", lambda letter: letter[0].upper(), text.strip())

@@ -40,6 +40,7 @@ class StudyOptions(BaseModel):
     design: Literal["auto", "nested", "paired", "longitudinal"] = "auto"
     per_subject: bool = False
     checked_only: bool = False
+    include_doubtful: bool = False
 
 
 def run_study(bench: Workbench, options: StudyOptions, runner: Runner) -> Outcome:
@@ -52,11 +53,18 @@ def run_study(bench: Workbench, options: StudyOptions, runner: Runner) -> Outcom
     cohort = _cohort(bench, options, runner)
     wanted: dict[str, Any] = {}
     if any(label is not None for label in cohort.labels):  # the others need something to predict
-        wanted = options.model_dump(exclude={"target", "plan", "checked_only"})
+        wanted = options.model_dump(exclude={"target", "plan", "checked_only", "include_doubtful"})
         wanted["protocol"] = "paper" if options.plan == "paper" else "default"
         wanted["methods"] = PLANS.get(options.plan)
     with new_result(bench, STUDIES) as (draft, name):
-        study(cohort, draft, name=bench.folder.name, runner=runner, **wanted)
+        study(
+            cohort,
+            draft,
+            name=bench.folder.name,
+            include_doubtful=options.include_doubtful,
+            runner=runner,
+            **wanted,
+        )
         report = draft / "report.html"
         report.write_bytes(with_controls(report.read_bytes().decode()).encode())
         (draft / SETUP).write_text(json.dumps(setup))
@@ -66,11 +74,13 @@ def run_study(bench: Workbench, options: StudyOptions, runner: Runner) -> Outcom
 def census(bench: Workbench, options: StudyOptions) -> dict[str, Any]:
     """Return the trees that a study would use, by class, and what it would leave out."""
     from ramiform.evaluate.design import design_study
+    from ramiform.workflows.doubtful import trusted
     from ramiform.workflows.study_plan import set_aside_notes, subject_numbers
 
     bench.require_sight()
     cohort = _cohort(bench, options, Runner())
-    cases, cautions = cohort.cases, _left_out(cohort)
+    kept = trusted(cohort, options.include_doubtful)
+    cases, cautions = kept.cases, [*_left_out(cohort), *kept.notes[len(cohort.notes) :]]
     found: dict[str, Any] = {"trees": len(cases), "kind": "unlabelled", "classes": []}
     if any(case.label is not None for case in cases):
         subjects = subject_numbers(cases, options.design)
@@ -152,7 +162,8 @@ def _marks(bench: Workbench, options: StudyOptions) -> dict[str, str]:
     states = ["checked"] if options.checked_only else STATE_NOTES
     marks = {}
     for item in list(bench.items.values()):
-        if item.state in states and not bench.is_excluded(item):
+        is_trusted = item.state != "doubtful" or options.include_doubtful
+        if item.state in states and is_trusted and not bench.is_excluded(item):
             case = bench.case(item)
             label = case.label if options.target is None else None
             values = [case.columns.get(column or "") for column in columns]

@@ -12,7 +12,7 @@ from ramiform.runner import Runner
 from ramiform.sources.cohorts import read_cohort
 from ramiform.sources.entries import Entry, Reading, refusal
 from ramiform.sources.listing import Listing
-from ramiform.tree.cohort import Cohort, InputRecord
+from ramiform.tree.cohort import Cohort, InputRecord, Provenance
 from ramiform.tree.tree import Tree
 from ramiform.wording import counted
 from ramiform.workbench.bench import Item, Workbench
@@ -20,10 +20,18 @@ from ramiform.workbench.facts import as_error, read_trees
 from ramiform.workflows.trace.options import TraceOptions
 
 STATE_NOTES = {
+    "doubtful": "traced automatically, doubtful, and not checked",
     "automatic": "traced automatically, and not checked",
     "corrected": "corrected in the workbench, and not marked as checked",
     "checked": "checked in the workbench",
     "imported": "as read from file",
+}
+PROVENANCE: dict[str, Provenance] = {
+    "imported": "file",
+    "doubtful": "doubtful",
+    "automatic": "traced",
+    "corrected": "corrected",
+    "checked": "checked",
 }
 
 
@@ -83,4 +91,5 @@ def _reading(bench: Workbench, items: dict[str, Item], entry: Entry) -> Reading:
         return refusal(replace(entry, label=case.label), error.in_file(case.name))
     lengths = tree.edge_lengths()
     length = 0.0 if lengths is None else float(lengths.sum())
-    return Reading([tree], [case], InputRecord(case.name, "read", 1, case.label, length=length))
+    record = InputRecord(case.name, "read", 1, case.label, length=length)
+    return Reading([tree], [case], replace(record, provenance=PROVENANCE[item.state]))

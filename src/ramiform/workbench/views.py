@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ramiform.corrections.choices import junctions_of
+from ramiform.corrections.history import count_tips
 from ramiform.corrections.journal import Event
 from ramiform.corrections.replay import losses_of
 from ramiform.describe.paper.strings import prufer
@@ -26,6 +27,7 @@ MAX_SHOWN = 36_000_000  # pixels; a larger image is shown at a whole fraction of
 MAX_DOTS = 25_000
 THUMBNAIL = (448, 288)
 MAX_THUMBNAIL_POINTS = 6_000
+TEXT_SOUGHT = (1024, 1024)  # the size at which a thumbnail's text is sought
 HIDDEN = "Hidden: has patient text"
 
 
@@ -53,6 +55,7 @@ def case_view(editor: Editor) -> dict[str, Any]:
         "solid": len(image.shape) == 3 if image else _is_solid(editor.tree),
         "rooted": image is not None and image.options.root is not None,
         "scale": _scale(image, tree),
+        **_tracer_view(image, tracing, is_doubtful=item.state == "doubtful"),
         "aspect": aspect,
     }
     if tree is None:
@@ -74,6 +77,28 @@ def case_view(editor: Editor) -> dict[str, Any]:
     }
 
 
+def _tracer_view(image: OpenImage | None, tracing: Event | None, *, is_doubtful: bool) -> Event:
+    """Return the tracer's options for this case, and its doubts."""
+    if image is None:
+        return {"traced": False, "regions": [], "doubts": []}
+    shortest = (tracing or {}).get("shortest")
+    return {
+        "traced": tracing is not None,
+        "regions": (tracing or {}).get("exclude", []),
+        "doubts": list(map(for_page, tracing["doubts"])) if tracing and is_doubtful else [],
+        "shortest": image.options.shortest_twig if shortest is None else shortest,
+        "twigScale": (float(np.mean(image.grid.spacing[:2])), image.grid.unit or "units"),
+    }
+
+
+def outline(tree: Tree) -> dict[str, Any]:
+    """Return just enough of a tree to draw it."""
+    assert tree.xyz is not None
+    branch = point_branches(tree, canonical_form(tree))
+    xyz = tree.xyz.astype(np.float32)
+    return {"tips": count_tips(tree), "xyz": xyz, "parent": tree.parent, "branch": branch}
+
+
 def diagram_points(form: Form, branch: Ints) -> Floats:
     """Return (n, 3) places in the canonical diagram, for the points of a tree without positions."""
     return np.pad(diagram(form)[branch], [(0, 0), (0, 1)])
@@ -84,7 +109,8 @@ def backdrop(editor: Editor, blind: bool) -> dict[str, Any]:
 
     ``faint`` has the dots of what is bright but not segmented, where branches may be missing.
 
-    In blind mode, an image with text burned into it gives way to its mask.
+    In blind mode, text in the picture is blanked. If its file says that the text names the patient,
+    the mask is shown instead.
     """
     image = editor.image
     if len(image.shape) == 3:
@@ -94,6 +120,10 @@ def backdrop(editor: Editor, blind: bool) -> dict[str, Any]:
     step = int(np.ceil(np.sqrt(np.prod(image.shape) / MAX_SHOWN)))
     shown = image.mask() if blind and image.image.private else image.shown
     pixels = _as_integers(shown[::step, ::step])
+    if blind:
+        from ramiform.trace.lettering import without_text
+
+        pixels = without_text(pixels)
     low, high = _usual_range(pixels)
     height, width = pixels.shape[:2]
     channels = 3 if pixels.ndim == 3 else 1
@@ -137,8 +167,10 @@ def _small_image(bench: Workbench, item: Item) -> tuple[bytes, Any]:
     """Return a PNG, and for its columns and its rows the axis and the number of pixels."""
     from PIL import Image, ImageDraw, PngImagePlugin
 
-    path = bench.path(f".cache/{item.digest}.png")
+    path = bench.path(f".cache/{item.digest}.textless.png")
     if not path.exists():
+        from ramiform.trace.lettering import without_text
+
         image = read_pixels(item.entry, bench.folder)
         pixels, axes = image.pixels, [0, 1]
         if image.private:  # no copy is made of text that may identify the patient
@@ -157,6 +189,8 @@ def _small_image(bench: Workbench, item: Item) -> tuple[bytes, Any]:
         small = Image.fromarray(shades.astype(np.uint8)[pixels])
         text, saved = PngImagePlugin.PngInfo(), BytesIO()
         text.add_text("axes", json.dumps(list(zip(axes, size, strict=True))))
+        small.thumbnail(TEXT_SOUGHT)
+        small = Image.fromarray(without_text(np.asarray(small)))
         small = small.resize((width, height), reducing_gap=2)
         if image.private:
             ImageDraw.Draw(small).text(

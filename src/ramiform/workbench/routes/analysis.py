@@ -10,7 +10,7 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
-from ramiform.workbench import batch, intake, models, studies
+from ramiform.workbench import batch, intake, learning, models, studies
 from ramiform.workbench.bench import DRAFT, Workbench
 from ramiform.workbench.editor import Editors
 from ramiform.workbench.jobs import Jobs, Work
@@ -44,6 +44,14 @@ def analysis_routes(bench: Workbench, editors: Editors, jobs: Jobs) -> APIRouter
     @router.post("/jobs/trace")
     def trace() -> Response:
         return start("trace", "Tracing", partial(batch.trace_all, editors))
+
+    @router.post("/jobs/learn")
+    def learn() -> Response:
+        return start("learn", "Learning", partial(learning.learn, editors))
+
+    @router.post("/jobs/unlearn")
+    def unlearn() -> Response:
+        return start("trace", "Tracing", partial(learning.unlearn, editors))
 
     @router.post("/jobs/export")
     def export(wish: Exporting) -> Response:

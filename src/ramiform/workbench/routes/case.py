@@ -16,7 +16,7 @@ Pixels = Annotated[float, Field(ge=0, le=1e4)]
 Place = Annotated[list[Number], Field(min_length=2, max_length=3)]
 Tool = Literal[
     "root", "flip", "start", "snap", "draw", "prune", "move", "reattach", "reroot",
-    "undo", "redo", "check",
+    "shorten", "exclude", "include", "undo", "redo", "check",
 ]  # fmt: skip
 
 
@@ -31,6 +31,13 @@ class Edit(BaseModel):
     onto: int | None = None
     radius: Pixels | None = None
     reach: Pixels | None = None
+    shortest: Pixels | None = None
+    corners: Annotated[list[tuple[Number, Number]], Field(max_length=5_000)] | None = None
+    region: int | None = None
+
+
+class Twigs(BaseModel):
+    shortest: Pixels
 
 
 class Preparation(BaseModel):
@@ -74,6 +81,12 @@ def case_routes(bench: Workbench, editors: Editors) -> APIRouter:
         else:
             editors.of(item).prepare_flip(wish.flip)
         return plain({})
+
+    @router.post("/twigs")
+    def preview_twigs(item: Case, wish: Twigs) -> Response:
+        editor = editors.of(item)
+        with editor.lock:
+            return packed(views.outline(editor.with_shortest_twig(wish.shortest)))
 
     @router.get("/backdrop")
     def backdrop(item: Case) -> Response:

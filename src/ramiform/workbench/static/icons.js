@@ -6,6 +6,7 @@ const ring = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0
 const PATHS = {
   look: "M6 3l13 9-6 1.5L10 20z",
   root: `${ring(12, 12, 7)}${ring(12, 12, 1.5)}M12 2v3M12 19v3M2 12h3M19 12h3`,
+  region: "M4 8V4h4M16 4h4v4M20 16v4h-4M8 20H4v-4M9 9l6 6M15 9l-6 6",
   start: `${ring(6, 18, 2.5)}M8 16l3-3M13 11l2-2M17 7l3-3`,
   snap: `${ring(19, 5, 2)}M3 20c9 0 5-11 14-14M10 16c3 0 6 1 9 4`,
   draw: "M4 20l1-5L16 4l4 4L9 19zM14 6l4 4",

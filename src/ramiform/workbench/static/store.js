@@ -3,8 +3,9 @@
 import { get } from "./api.js";
 
 const POLL_MS = 1000;
-const HAS_TREE = new Set(["automatic", "corrected", "imported", "checked"]);
+const HAS_TREE = new Set(["doubtful", "automatic", "corrected", "imported", "checked"]);
 const RANKS = {
+  doubtful: -1,
   automatic: 0,
   corrected: 1,
   untraced: 2,
@@ -16,6 +17,7 @@ const RANKS = {
 
 export const STATES = {
   untraced: "Untraced",
+  doubtful: "Doubtful",
   automatic: "Automatic",
   corrected: "Corrected",
   imported: "From file",
@@ -26,6 +28,7 @@ export const STATES = {
 export const changes = new EventTarget();
 export const store = { cases: [], byId: new Map(), version: "", current: null };
 
+export const isAutomatic = (row) => row.state === "automatic" || row.state === "doubtful";
 export const hasTree = (row) => HAS_TREE.has(row.state);
 export const thumbnail = (row) => `api/cases/${row.id}/thumbnail?at=${row.revision}`;
 

@@ -136,13 +136,14 @@ def _trace_entry(
         with suppress(InputError):
             found = None if as_in_page else tracer.segmentation()
         status: Provenance = "checked" if correction.checked else "corrected"
+        status = "doubtful" if correction.doubtful else status
         said = (*cautions, correction.note)
         return TracedImage(
             correction.placed(grid), tracer.image, found, None, status, reading, said
         )
     if as_in_page and record is not None and (history := History(record)).tree is not None:
         said = (*cautions, "This is the tree that the workbench traced; nobody has checked it.")
-        status = "doubtful" if (history.tracing or {}).get("doubtful") else "traced"
+        status = "doubtful" if history.is_doubtful else "traced"
         tree = place_pixels(history.tree, grid)
         return TracedImage(tree, tracer.image, None, None, status, reading, said)
     if record is None and entry.path is not None and not entry.parts:

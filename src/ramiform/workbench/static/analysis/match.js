@@ -2,15 +2,10 @@
 
 import { caseName } from "../cohort/card.js";
 import { cleared, h, percent } from "../dom.js";
-import { Camera } from "../editor/camera.js";
+import { Camera, FROM_ABOVE } from "../editor/camera.js";
 import { nearestEdge, outline } from "../editor/geometry.js";
 import { spotOf, zoomOf } from "../editor/pointer.js";
 
-const UPRIGHT = [
-  [1, 0, 0],
-  [0, 1, 0],
-  [0, 0, 1],
-];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ZOOMS = { "+": 1.4, "=": 1.4, "-": 1 / 1.4 };
 const [KEY_PIXELS, REACH, MANY_NODES] = [30, 10, 150];
@@ -94,7 +89,10 @@ class Match {
   }
 
   fit() {
-    this.camera.fit(Float32Array.from(this.trees.flatMap((tree) => Array.from(tree.xyz))), UPRIGHT);
+    this.camera.fit(
+      Float32Array.from(this.trees.flatMap((tree) => Array.from(tree.xyz))),
+      FROM_ABOVE,
+    );
     this.redraw();
   }
 

@@ -6,7 +6,7 @@ import { addFiles, chooseFiles } from "../cohort/files.js";
 import { blank, counted, field, fill, h, percent, select, waiting } from "../dom.js";
 import { startJob } from "../jobs.js";
 import { ask } from "../notices.js";
-import { changes, store } from "../store.js";
+import { changes, isAutomatic, store } from "../store.js";
 import { caseButton, chosenCase, obstacle, picker, picture } from "./picker.js";
 import { targets, TASKS } from "./setup.js";
 import { dated } from "./study.js";
@@ -142,12 +142,7 @@ export async function predictView(view, [named, wanted], signal) {
           h("small", {}, "Not added to the cohort."),
         )
       : h("a.panel", { href: `#/trace/${row.id}` }, picture(row), caseName(row));
-    const answer = h(
-      ".answer",
-      {},
-      own,
-      verdict(said, file ? said.traced : row.state === "automatic"),
-    );
+    const answer = h(".answer", {}, own, verdict(said, file ? said.traced : isAutomatic(row)));
     fill(
       result,
       answer,

@@ -33,6 +33,7 @@ export const DEFAULTS = {
   design: "auto",
   per_subject: false,
   checked_only: false,
+  include_doubtful: false,
 };
 
 const pairs = (names) => names.map((name) => [name, name]);
@@ -49,6 +50,7 @@ export function describe({
   design,
   per_subject,
   checked_only,
+  include_doubtful,
 }) {
   if (target === "none") return `no target${checked_only ? " · checked cases" : ""}`;
   const parts = [
@@ -65,6 +67,7 @@ export function describe({
     design !== "auto" && design,
     per_subject && "per subject",
     checked_only && "checked cases",
+    include_doubtful && "with doubtful tracings",
   ];
   return parts.filter(Boolean).join(" · ");
 }
@@ -182,6 +185,8 @@ export function setupForm(options, signal) {
         flag("per_subject", "One prediction for each subject"),
       ],
       flag("checked_only", "Checked cases only"),
+      (options.include_doubtful || store.cases.some((row) => row.state === "doubtful")) &&
+        flag("include_doubtful", "Include doubtful tracings"),
     );
   }
 

@@ -2,7 +2,7 @@
 
 import { blank, counted, fill, h } from "../dom.js";
 import { icon, iconButton } from "../icons.js";
-import { STATES, store, thumbnail } from "../store.js";
+import { isAutomatic, STATES, store, thumbnail } from "../store.js";
 import { caseMenu } from "./actions.js";
 import { titleOf, ValueBox } from "./labels.js";
 
@@ -68,8 +68,7 @@ export class Card {
     fill(this.title, caseName(row));
     const title = `Confidence ${row.confidence?.toFixed(2)}: an order for checking, not a probability`;
     const meter =
-      row.state === "automatic" &&
-      h("progress", { value: row.confidence, title, "aria-label": title });
+      isAutomatic(row) && h("progress", { value: row.confidence, title, "aria-label": title });
     const last = row.excluded ?? (row.tips !== null && counted(row.tips, "tip"));
     fill(this.facts, badge(row.state), meter, h("span.grow", { title: row.excluded }, last));
     for (const box of this.boxes) box.show(row);

@@ -3,6 +3,7 @@
 import { counted, h } from "../dom.js";
 import { icon } from "../icons.js";
 import { startJob } from "../jobs.js";
+import { choose } from "../notices.js";
 import { hasTree, store } from "../store.js";
 import { chooseFiles } from "./files.js";
 
@@ -41,20 +42,44 @@ export function welcome() {
   );
 }
 
+function learnButton() {
+  const checked = store.cases.filter(
+    (row) => row.kind === "image" && row.state === "checked",
+  ).length;
+  const again = "Unchecked automatic trees are then traced again; each can be undone.";
+  const offer = () =>
+    choose("Learn from my checked cases", [
+      checked > 0 && [
+        `Learn from ${counted(checked, "case")}`,
+        `The tracer learns what counts as a branch in your grey images. ${again}`,
+        () => startJob("learn"),
+      ],
+      store.learned && ["Go back to the usual tracer", again, () => startJob("unlearn")],
+    ]);
+  return (
+    (checked > 0 || store.learned) && h("button", { onclick: offer }, "Learn from my checked cases")
+  );
+}
+
 /** Return a sentence, and buttons. */
 export function nextStep(counts) {
   const primary = (text, onclick) => h("button.primary", { onclick }, text);
   const open = (text, href) => h("a.button.primary", { href }, text);
-  const unchecked = (counts.automatic ?? 0) + (counts.corrected ?? 0);
+  const unchecked = (counts.doubtful ?? 0) + (counts.automatic ?? 0) + (counts.corrected ?? 0);
   if (counts.untraced) {
     return [
       `${counted(counts.untraced, "image")} to trace. Open one and click its root, or let Ramiform guess the roots.`,
+      learnButton(),
       primary("Trace all automatically", () => startJob("trace")),
     ];
   }
   if (unchecked) {
+    const doubts = counts.doubtful
+      ? `Studies leave out the ${counts.doubtful} doubtful until you do.`
+      : "No automatic tracing is right every time.";
     return [
-      `${counted(unchecked, "tracing")} to check. No automatic tracing is right every time.`,
+      `${counted(unchecked, "tracing")} to check. ${doubts}`,
+      learnButton(),
       open("Check the least certain", `#/trace/${store.cases[0].id}`),
     ];
   }

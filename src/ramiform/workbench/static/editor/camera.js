@@ -3,6 +3,11 @@
 const MARGIN = 0.92;
 const RADIANS_PER_PIXEL = 0.008;
 
+export const FROM_ABOVE = [
+  [1, 0, 0],
+  [0, 1, 0],
+  [0, 0, 1],
+]; // right, down and away
 const FACING = [
   [
     [0, 1, 0],
@@ -14,11 +19,7 @@ const FACING = [
     [0, 0, -1],
     [0, 1, 0],
   ],
-  [
-    [1, 0, 0],
-    [0, 1, 0],
-    [0, 0, 1],
-  ],
+  FROM_ABOVE,
 ];
 
 const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
@@ -36,11 +37,7 @@ export class Camera {
       width: 1,
       height: 1,
     });
-    this.axes = [
-      [1, 0, 0],
-      [0, 1, 0],
-      [0, 0, 1],
-    ]; // right, down and away
+    this.axes = [...FROM_ABOVE];
   }
 
   /** Show all of some x, y, z triples, along the given axes or else the present ones. */

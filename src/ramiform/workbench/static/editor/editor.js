@@ -7,7 +7,7 @@ import { Crossings } from "./crossings.js";
 import { Pointer } from "./pointer.js";
 import { TOOLS } from "./tools.js";
 
-const TO_CHECK = new Set(["automatic", "corrected", "untraced", "imported"]);
+const TO_CHECK = new Set(["doubtful", "automatic", "corrected", "untraced", "imported"]);
 const NO_MARKS = { anchor: null, line: null, doomed: null, held: null };
 
 export class Editor extends EventTarget {
@@ -37,6 +37,7 @@ export class Editor extends EventTarget {
       picture: this.stage.picture,
       positions: !info.diagram,
       tree: ever || tree,
+      tracer: ever || !tree || info.traced,
     };
     return needs.every((need) => has[need]);
   }
@@ -47,6 +48,7 @@ export class Editor extends EventTarget {
     this.stage.element.dataset.tool = name;
     this.stage.mark(NO_MARKS);
     if (this.tool.snaps) this.session.prepare({ snap: true });
+    this.tool.enter?.(this);
     this.changed();
   }
 

@@ -77,3 +77,13 @@ export function outline(screen, { parent, branch }, { width, height }, wanted) {
   }
   return path;
 }
+
+/** Tell whether a polygon of x, y pairs holds a place: whether a ray from it crosses an odd number of sides. */
+export function encloses(polygon, x, y) {
+  let inside = false;
+  for (let i = 0; i < polygon.length; i += 2) {
+    const [x0, y0, x1, y1] = [i - 2, i - 1, i, i + 1].map((k) => polygon.at(k));
+    if (y0 > y !== y1 > y && x < x0 + ((y - y0) * (x1 - x0)) / (y1 - y0)) inside = !inside;
+  }
+  return inside;
+}

@@ -1,7 +1,7 @@
 // The image, the tree over it and the marks over that: three canvases, each drawn only when needed.
 
 import { cleared, h } from "../dom.js";
-import { Camera } from "./camera.js";
+import { Camera, FROM_ABOVE } from "./camera.js";
 import { nearestEdge, nearestPoint, outline, strandsNear, subtree } from "./geometry.js";
 import { Picture } from "./picture.js";
 
@@ -92,6 +92,26 @@ export class Stage {
     this.moved();
   }
 
+  /** Regions run through all slices, so they are drawn and shown only in this view. */
+  get isFromAbove() {
+    return this.camera.axes[2][2] === 1;
+  }
+
+  lookFromAbove() {
+    this.camera.fit([0, 0, 0, ...this.session.info.size.map((n) => n - 1)], FROM_ABOVE);
+    this.moved();
+  }
+
+  projectRegion(corners) {
+    return this.camera.project(corners.flatMap(([x, y]) => [x, y, 0]));
+  }
+
+  /** Show the tree that an edit would give, over the present one in red; or null. */
+  showPreview(tree) {
+    this.preview = tree;
+    this.redraw("tree");
+  }
+
   closeIn(position) {
     const { camera } = this;
     camera.lookAt(position, Math.max(camera.scale, 4 * camera.whole));
@@ -130,6 +150,7 @@ export class Stage {
       if (layer === "image") this.paintImage(context);
       else if (this.showTree && this.session.tree)
         this[layer === "tree" ? "paintTree" : "paintMarks"](context);
+      if (layer === "tree" && this.isFromAbove) this.paintRegions(context);
       if (layer === "marks") this.paintLine(context);
       if (layer === "marks") this.paintCrosshair(context);
       if (layer === "image") this.paintScaleBar(context);
@@ -160,6 +181,16 @@ export class Stage {
       session: { tree, info },
     } = this;
     const path = outline(screen, tree, camera);
+    if (this.preview) {
+      stroke(context, path, COLORS.doomed, 1.6);
+      stroke(
+        context,
+        outline(camera.project(this.preview.xyz), this.preview, camera),
+        COLORS.tree,
+        2.4,
+      );
+      return;
+    }
     const sparse = tree.nodePoint.length * (camera.whole / camera.scale) ** 2 < MANY_NODES;
     if (this.picture && sparse) stroke(context, path, "#04222b99", 3.6);
     stroke(context, path, this.picture && !sparse ? "#00b4e6" : COLORS.tree, sparse ? 1.8 : 1.3);
@@ -255,6 +286,17 @@ export class Stage {
     Object.assign(context, { fillStyle: "#fff", font: "12px sans-serif" });
     context.fillRect(14, y, width, 3);
     context.fillText(`${+length.toPrecision(1)} ${unit.replace("um", "µm")}`, 14, y - 6);
+  }
+
+  paintRegions(context) {
+    for (const corners of this.session.info.regions) {
+      const [screen, path] = [this.projectRegion(corners), new Path2D()];
+      for (let i = 0; i < screen.length; i += 2) path.lineTo(screen[i], screen[i + 1]);
+      path.closePath();
+      context.fillStyle = `${COLORS.doomed}26`;
+      context.fill(path, "evenodd");
+      stroke(context, path, COLORS.doomed, 1.2);
+    }
   }
 
   paintCrosshair(context) {

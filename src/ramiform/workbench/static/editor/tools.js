@@ -4,9 +4,10 @@
 // place: { x, y } on the screen, `hit` on the tree (or null) and `shift`.
 
 import { toast } from "../notices.js";
-import { nearestPoint, positionOf } from "./geometry.js";
+import { encloses, nearestPoint, positionOf } from "./geometry.js";
 
 const SNAP_PIXELS = 6; // on the screen
+const CORNER_PIXELS = 5; // between the corners of a drawn region
 
 const firstPoint = ({ tree }, node) => tree.branch.indexOf(node);
 const doomedPoint = (session, { hit, shift }) =>
@@ -66,6 +67,37 @@ export const TOOLS = {
             Math.hypot(x - start.x, y - start.y) / editor.stage.camera.scale,
           ),
       },
+  },
+  region: {
+    title: "Leave out",
+    key: "e",
+    needs: ["image", "tracer"],
+    hint: ({ solid }) =>
+      `Drag around what must not be traced, such as a label or a catheter${solid ? ", in all slices" : ""}. Click in a region to take it away.`,
+    enter: ({ session, stage }) => session.info.solid && stage.lookFromAbove(),
+    click({ session, stage }, { x, y }) {
+      const region = session.info.regions.findLastIndex((corners) =>
+        encloses(stage.projectRegion(corners), x, y),
+      );
+      if (region >= 0) session.edit({ tool: "include", region });
+    },
+    grab({ session, stage }, start) {
+      if (!stage.isFromAbove) return stage.lookFromAbove();
+      const line = [start.x, start.y];
+      const corners = [];
+      return {
+        move({ x, y }) {
+          if (Math.hypot(x - line.at(-2), y - line.at(-1)) >= CORNER_PIXELS) line.push(x, y);
+          stage.mark({ line: [...line, start.x, start.y] });
+        },
+        async drop() {
+          for (let i = 0; i < line.length; i += 2)
+            corners.push(stage.camera.unproject(line[i], line[i + 1]).slice(0, 2));
+          await session.edit({ tool: "exclude", corners });
+          stage.mark({ line: null });
+        },
+      };
+    },
   },
   start: {
     title: "By hand",

@@ -3,17 +3,16 @@
 import { get } from "../api.js";
 import { caseMenu } from "../cohort/actions.js";
 import { badge, caseName, noSuchCase } from "../cohort/card.js";
-import { blank, counted, fill, h, waiting } from "../dom.js";
+import { blank, fill, h, waiting } from "../dom.js";
 import { icon, iconButton } from "../icons.js";
-import { complain, toast } from "../notices.js";
+import { toast } from "../notices.js";
 import { changes, refresh, store } from "../store.js";
-import { diagram } from "./diagram.js";
 import { Editor } from "./editor.js";
 import { followKeys, showKeys } from "./keys.js";
+import { sidePanel } from "./panel.js";
 import { followMouse } from "./pointer.js";
 import { Session } from "./session.js";
 import { Stage } from "./stage.js";
-import { terms } from "./terms.js";
 import { TOOLS } from "./tools.js";
 
 export async function editorView(view, [id], signal) {
@@ -196,61 +195,5 @@ function viewBar(editor, updates) {
     button("fit", "Reset view", reset),
     h("span.grow"),
     button("keys", "Shortcuts", showKeys),
-  );
-}
-
-/** The edits that tracing again has lost. They stay listed for as long as they are lost. */
-function lossList({ session, stage }, updates) {
-  const element = h("section.losses");
-  const item = ({ text, place }) =>
-    h(
-      "button.link",
-      { onclick: () => stage.closeIn(place) },
-      text[0].toUpperCase() + text.slice(1),
-    );
-  updates.push(() => {
-    const { losses } = session.info;
-    element.hidden = !losses.length;
-    fill(element, h("h2", {}, "Lost when the tree was traced again"), losses.map(item));
-  });
-  return element;
-}
-
-function sidePanel(editor, updates) {
-  const { id, session, crossings, signal } = editor;
-  const [size, notes] = [h("span"), h("details.notes")];
-  const copy = () =>
-    navigator.clipboard
-      .writeText(session.tree.prufer.join(" "))
-      .then(() => toast("Copied the string."), complain);
-  const actions = h(
-    "span",
-    {},
-    h("button.link", { onclick: copy }, "Copy"),
-    !store.blind && h("a", { href: `api/cases/${id}/tree`, download: "" }, "Save tree"),
-  );
-  updates.push(() => {
-    const { tree, info } = session;
-    size.textContent = tree
-      ? `${counted(info.tips, "tip")} · ${counted(tree.nodePoint.length, "node")} · order ${info.strahler}`
-      : "no tree yet";
-    actions.hidden = !tree;
-    const [first, ...rest] = info.notes;
-    notes.hidden = !first;
-    if (notes.textContent !== info.notes.join(""))
-      fill(
-        notes,
-        h("summary", {}, first),
-        rest.map((note) => h("p", {}, note)),
-      );
-  });
-  return h(
-    "aside",
-    {},
-    crossings.element,
-    lossList(editor, updates),
-    h("section.grow", {}, h("h2", {}, "Canonical tree", size), diagram(session, signal)),
-    h("section", {}, h("h2", {}, "Prüfer string", actions), terms(session, signal)),
-    notes,
   );
 }
