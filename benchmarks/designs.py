@@ -216,12 +216,12 @@ def covariate_cost(n: int, methods: list[str] | None) -> float:
     columns = ({"place": "abc"[i % 3], "age": str(rng.integers(20, 80))} for i in range(n))
     cases = [replace(case, columns=own) for case, own in zip(cohort.cases, columns, strict=True)]
     seconds = []
-    for covariates in ([], ["place", "age"], []):  # the first run only warms up
+    for covariates in ([], ["place", "age"]) * 2:
         with TemporaryDirectory() as out:
-            start = time.process_time()
-            study(replace(cohort, cases=cases), out, methods=methods, covariates=covariates)
+            start, source = time.process_time(), replace(cohort, cases=cases)
+            study(source, out, methods=methods, covariates=covariates, runner=Runner(jobs=1))
             seconds.append(time.process_time() - start)
-    return seconds[1] / seconds[2]
+    return min(seconds[1::2]) / min(seconds[::2])
 
 
 def main(what: str = "all", studies: str = "400", *names: str) -> None:
@@ -237,7 +237,7 @@ def main(what: str = "all", studies: str = "400", *names: str) -> None:
                 rates = power(name, int(studies), effect)
                 print(f"{name:14}{effect:4}", *(f"{100 * r:5.1f}" for r in rates), flush=True)
     if what in ("all", "time"):
-        for n, methods in ((60, None), (60, ["shape"]), (400, None)):
+        for n, methods in ((60, None), (60, ["shape"]), (200, None)):
             ratio = covariate_cost(n, methods)
             print(
                 f"{n} trees, {methods or 'default methods'}: {ratio:.2f} times as long", flush=True

@@ -67,6 +67,8 @@ def test_a_real_effect_survives_the_adjustment():
     result = study(trees, covariates=["site"], **QUICK)
     assert result.verdict == "yes" and "mean_terminal_radius" in result.measures.found()
     assert study(trees, **QUICK).verdict == "yes"
+    assert result.to_table()["method"].to_list() == ["shape", "size", "covariate:site"]
+    assert repr(result).startswith("<Study of 40 trees: yes;") and "<table" in result._repr_html_()
 
 
 def test_a_difference_in_one_attribute_is_not_lost_among_the_words():
@@ -80,6 +82,10 @@ def test_a_label_that_is_the_site_cannot_be_separated(tmp_path):
     assert result.verdict == "confounded" and not result.measures.n_tested
     assert "cannot be separated from 'site'" in answer(result)[0]
     assert study(trees, **QUICK).verdict == "confounded"
+    coded_alike = cohort(widened(1.25**SITE), SITE, label=SITE, site=SITE)
+    assert study(coded_alike, **QUICK).verdict == "confounded"
+    the_label = cohort(widened(1.25**SITE), NAMES[SITE], site=np.char.upper(NAMES[SITE]))
+    assert study(the_label, **QUICK).verdict == "yes"
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from ramiform.evaluate.covariates import MAX_LEVELS, Covariate
 from ramiform.evaluate.design import Design
 from ramiform.evaluate.permutation import Relabellings, p_value
 from ramiform.sheets.cells import column, heading_key
+from ramiform.sheets.names import name_key
 from ramiform.tree.cohort import Case
 from ramiform.tree.tree import SOMA, Floats, Ints, Tree
 
@@ -108,13 +109,30 @@ def column_nuisances(cases: Sequence[Case], used: Iterable[str] = ()) -> list[Nu
                 found.append(Nuisance("image", Covariate.of(title, cells)))
             except InputError:  # such as "0.5,0.5,2"
                 found.append(Nuisance("image", Covariate.of(title, cells, categories=True)))
-    for heading in filter(is_technical, headings.values()):
-        cells = column(cases, heading)
-        if cells not in ([case.label for case in cases], [case.subject for case in cases]):
+    # The label's own column is no nuisance, but one that merely equals it is the worst of all.
+    labels = _copies([case.label for case in cases], cases, headings.values())
+    own = labels if len(labels) == 1 else []
+    own += _copies([case.subject for case in cases], cases, headings.values())
+    for heading in headings.values():
+        if is_technical(heading) and heading not in own:
+            cells = column(cases, heading)
             found.append(Nuisance("column", Covariate.of(heading, cells, categories=True)))
     # A value of its own for most trees is a name or a measurement, and shared by none.
     most = min(MAX_LEVELS, max(len(cases) // 2, 2))
     return [nuisance for nuisance in found if len(nuisance.covariate.levels) <= most]
+
+
+def _copies(values: list[str | None], cases: Sequence[Case], headings: Iterable[str]) -> list[str]:
+    """Return the headings of the columns that hold these values, spelling aside."""
+    keys = [name_key(value or "") for value in values]
+    return [
+        heading
+        for heading in headings
+        if all(
+            key == name_key(case.columns.get(heading, ""))
+            for key, case in zip(keys, cases, strict=True)
+        )
+    ]
 
 
 def is_technical(heading: str) -> bool:

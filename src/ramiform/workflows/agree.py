@@ -13,7 +13,7 @@ import polars as pl
 
 from ramiform.describe.measures.morphometry import measure_table
 from ramiform.display import table_of
-from ramiform.errors import InputError, UsageError
+from ramiform.errors import UsageError
 from ramiform.evaluate.raters import (
     Agreement,
     branch_rows,
@@ -31,7 +31,7 @@ from ramiform.tree.cuts import Cut, cut_cohort, usual_unit
 from ramiform.tree.tree import Tree
 from ramiform.wording import counted, listed
 from ramiform.workflows.outputs import input_files
-from ramiform.workflows.sources import Source, joined, open_source
+from ramiform.workflows.sources import Source, joined, open_source, with_trees
 
 MAX_RATERS = 12  # every two are compared
 MAIN_FILES = ("report.html", "results.json")
@@ -80,13 +80,10 @@ def agree(
 
     opened = [open_source(s, label="none", subject="none", runner=runner) for s in sources]
     unit = usual_unit(opened[0])
-    opened = [cut_cohort(own, cut, unit) for own in opened]
     names = _source_names(sources)
-    for name, own in zip(names, opened, strict=True):
-        if not len(own):
-            first = f" The first refusal: {own.refused[0].error}" if own.refused else ""
-            remedy = f"run `ramiform check` on it to see why.{first}".removesuffix(".")
-            raise InputError("no tree could be read", remedy, name)
+    opened = [
+        with_trees(cut_cohort(own, cut, unit), n) for n, own in zip(names, opened, strict=True)
+    ]
     cohort = reduce(joined, opened)
     owners: list[str | None] = [n for n, own in zip(names, opened, strict=True) for _ in own.cases]
     if rater is not None:

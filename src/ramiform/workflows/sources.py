@@ -244,6 +244,15 @@ def joined(first: Cohort, second: Cohort, *, one_unit: bool = True) -> Cohort:
     )
 
 
+def with_trees(cohort: Cohort, name: str) -> Cohort:
+    """Return the cohort, or refuse the source of that name if none of its trees could be read."""
+    if not len(cohort):
+        first = f" The first refusal: {cohort.refused[0].error}" if cohort.refused else ""
+        remedy = f"run `ramiform check` on it to see why.{first}".removesuffix(".")
+        raise InputError("no tree could be read", remedy, name)
+    return cohort
+
+
 def source_name(source: Source) -> str:
     """Return what to call a source in a report: no folder above its own, as reports get shared."""
     if isinstance(source, str | PathLike):

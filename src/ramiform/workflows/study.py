@@ -4,45 +4,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from ramiform.describe.measures.morphometry import measure_table
-from ramiform.describe.methods import COSINE_METHODS
 from ramiform.describe.size import log_sizes
 from ramiform.describe.words.embedding import Embedding
-from ramiform.errors import InputError, UsageError
-from ramiform.evaluate.adjustment import adjust
-from ramiform.evaluate.confounds import Nuisance, column_nuisances, file_nuisances
+from ramiform.errors import UsageError
 from ramiform.evaluate.copies import content_order, find_copies, shape_keys
-from ramiform.evaluate.covariates import Covariate
-from ramiform.evaluate.crossval import cross_validate, predict_second
-from ramiform.evaluate.design import Design, DesignChoice, design_study, design_test
-from ramiform.evaluate.evidence import PermutationTest, gather_evidence
+from ramiform.evaluate.design import DesignChoice, design_study, design_test
 from ramiform.evaluate.folds import join_groups
-from ramiform.evaluate.measure_tests import compare_measures
 from ramiform.evaluate.methods import (
-    COVARIATE,
     Descriptions,
-    Method,
     method_names,
 )
 from ramiform.evaluate.overview import overview
-from ramiform.evaluate.paper import draw_samples, run_protocol
-from ramiform.evaluate.permutation import Relabellings
-from ramiform.evaluate.significance import ALPHA, held_out_p_value
-from ramiform.evaluate.study import PaperResults, Protocol, Study, StudySettings
+from ramiform.evaluate.study import Protocol, Study, StudySettings
 from ramiform.evaluate.target import Task
-from ramiform.evaluate.validation import Validation, validate
-from ramiform.evaluate.verdict import conclude
 from ramiform.report.study_folder import MAIN_FILES, study_folder
 from ramiform.runner import Runner
 from ramiform.tree.cohort import Cohort
 from ramiform.tree.cuts import Cut
-from ramiform.tree.tree import Ints
 from ramiform.workflows import study_plan as plan
+from ramiform.workflows import study_steps as steps
 from ramiform.workflows.doubtful import trusted
 from ramiform.workflows.outputs import input_files
-from ramiform.workflows.sources import Source, joined, open_source, source_name
+from ramiform.workflows.sources import Source, joined, open_source, source_name, with_trees
 
 
 def study(
@@ -201,13 +184,13 @@ def study(
         pool = subjects if per_subject else None
         own = [covariate.take(used.rows) for covariate in others]
         plan.check_design(design, used, plan.factor_among(own, factor))
-        result = _cross_validated(result, used, chosen, copies, pool, own, runner)
-        result = _measured(result, used, own, runner)
+        result = steps.cross_validated(result, used, chosen, copies, pool, own, runner)
+        result = steps.measured(result, used, own, runner)
         result = replace(result, cautions=[*result.cautions, *left_out])
         if second is not None:
-            result = _tested(result, used, second, chosen, pool, others, runner)
+            result = steps.tested_on_second(result, used, second, chosen, pool, others, runner)
         if protocol == "paper":
-            result = replace(result, paper=_paper(result, used, runner))
+            result = replace(result, paper=steps.paper_results(result, used, runner))
 
     if output is not None:
         from ramiform.report.study import write_study
@@ -220,126 +203,4 @@ def _open(
     source: Source, label: str | None, subject: str | None, cut: Cut | None, runner: Runner
 ) -> Cohort:
     cohort = open_source(source, label=label, subject=subject, cut=cut, runner=runner)
-    if not len(cohort):
-        first = f" The first refusal: {cohort.refused[0].error}" if cohort.refused else ""
-        remedy = f"run `ramiform check` on it to see why.{first}".removesuffix(".")
-        raise InputError("no tree could be read", remedy, source_name(source))
-    return cohort
-
-
-def _cross_validated(
-    result: Study,
-    design: Design,
-    methods: Sequence[Method],
-    copies: Ints,
-    pool: Ints | None,
-    covariates: Sequence[Covariate],
-    runner: Runner,
-) -> Study:
-    settings, cases = result.settings, result.cohort.cases
-    seed, main = settings.seed, methods[0]
-    folds, names = plan.make_folds(cases, design, settings.folds, settings.repeats, seed)
-    predictions = cross_validate(methods, design, folds, runner, seed)
-
-    tested_folds = settings.folds if isinstance(settings.folds, int) else folds[0]
-    test = PermutationTest(design, covariates, tested_folds, settings.permutations, seed)
-    nuisances = _nuisances(result, design, covariates)
-    evidence = gather_evidence(methods, test, nuisances, runner)
-    validation = validate(
-        design,
-        names,
-        predictions,
-        evidence.p_values,
-        subjects=pool,
-        positive=settings.positive,
-        seed=seed,
-    )
-    adjustment = None
-    if covariates:
-        adjustment = adjust(main, methods[-1].name, covariates, validation, runner, seed)
-    pose_explains = False
-    if main.name == "auto" and settings.permutations:
-        shape = result.descriptions.method("shape", regress=design.regress)
-        pose_explains = test.p_values(shape, [test.null()], runner)[0] > ALPHA
-    return replace(
-        result,
-        validation=validation,
-        confounds=evidence.confounds,
-        cautions=[
-            *plan.scale_notes(result.names(design), nuisances),
-            *plan.cautions(cases, design, copies, folds, [c.name for c in covariates]),
-        ],
-        adjustment=adjustment,
-        least_p=evidence.least_p,
-        conclusion=conclude(
-            validation, main.name, adjustment, evidence.confounds, pose_explains=pose_explains
-        ),
-    )
-
-
-def _nuisances(result: Study, design: Design, covariates: Sequence[Covariate]) -> list[Nuisance]:
-    used = result.cohort.subset(design.rows)
-    named = [covariate.name for covariate in covariates]
-    return [*file_nuisances(used.trees, used.cases), *column_nuisances(used.cases, named)]
-
-
-def _measured(
-    result: Study, design: Design, covariates: Sequence[Covariate], runner: Runner
-) -> Study:
-    factor = plan.factor_among(covariates, result.settings.factor)
-    tests = compare_measures(
-        measure_table(result.cohort.subset(design.rows).trees, runner=runner.local()),
-        design.labels,
-        plan.subject_names(result.cohort.cases, design),
-        covariates=[covariate for covariate in covariates if covariate is not factor],
-        factor=factor,
-        mixed_scales=any(confound.kind == "scale" for confound in result.confounds),
-        pose=result.settings.methods[0] == "auto",
-    )
-    return replace(result, measures=tests)
-
-
-def _tested(
-    result: Study,
-    design: Design,
-    second: Design,
-    methods: Sequence[Method],
-    pool: Ints | None,
-    covariates: Sequence[Covariate],
-    runner: Runner,
-) -> Study:
-    settings = result.settings
-    predictions = predict_second(methods, design, second.rows, runner, settings.seed)
-    rng = np.random.default_rng([settings.seed, 2])
-    own = [covariate.take(second.rows) for covariate in covariates]
-    adjusted, plain = (
-        Relabellings.draw(second.y, second.groups, settings.permutations, rng, others)
-        for others in (own, [])
-    )
-    p_values = {
-        name: held_out_p_value(values, plain if name.startswith(COVARIATE) else adjusted)
-        for name, values in predictions.items()
-        if settings.permutations
-    }
-    tested: Validation = validate(
-        second,
-        [["test"] * len(second.y)],
-        predictions,
-        p_values,
-        subjects=pool,
-        positive=settings.positive,
-        seed=settings.seed,
-    )
-    notes = plan.set_aside_notes(result.cohort.cases, second, " of the second cohort")
-    return replace(result, second=tested, cautions=[*result.cautions, *notes])
-
-
-def _paper(result: Study, design: Design, runner: Runner) -> PaperResults:
-    positive = result.settings.positive
-    if positive is None and len(design.classes) == 2:
-        positive = design.classes[int(np.bincount(design.y).argmin())]  # as findings were rarer
-    samples = draw_samples(design.y, design.groups, np.random.default_rng(result.settings.seed))
-    descriptions = {name: result.descriptions.vectors(name) for name in COSINE_METHODS}
-    code = None if positive is None else design.classes.index(positive)
-    scores = run_protocol(descriptions, design.rows, design.y, samples, code, runner)
-    return PaperResults(scores, len(samples), len(samples[0].trees), positive)
+    return with_trees(cohort, source_name(source))
