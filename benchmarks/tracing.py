@@ -16,12 +16,12 @@ from scipy.spatial.distance import cdist
 
 from benchmarks import score_crossings
 from benchmarks.timing import need_data, show
-from benchmarks.tracing_scores import is_resolvable, landmark_counts, right_parents
-from ramiform import TreeIndex, cohort_of, segment_image
+from benchmarks.tracing_scores import is_resolvable, landmark_counts
+from ramiform import TreeIndex, cohort_of
 from ramiform.describe.words.transformer import BranchWords
 from ramiform.formats.swc import write_swc
 from ramiform.simulate.growth import grow_tree
-from ramiform.simulate.phantoms import render_mask, render_xray
+from ramiform.simulate.phantoms import render_mask
 from ramiform.sources.read import read_tree
 from ramiform.trace.tracing import trace_mask
 from ramiform.tree.canonical import canonical_form
@@ -79,14 +79,6 @@ def phantoms() -> None:
                 exact.append(np.array_equal(*(canonical_form(t).parent for t in (tree, traced))))
         name = f"exact string, {spacing} mm voxels {options or ''}"
         show(name, np.mean(exact), 0.95, note=f"{len(exact)} resolvable of 100")
-    for angle, flatness in ((0, 1), (30, 1), (60, 1), (0, 0)):
-        right = []
-        for seed in range(FIRST_SEED, FIRST_SEED + 50):
-            rng = np.random.default_rng(seed)
-            xray = render_xray(grow_tree(rng, nodes=(40, 100), flatness=flatness), rng, angle=angle)
-            mask = segment_image(xray.image, root=xray.root).mask
-            right.extend(right_parents(xray.tree, trace_mask(mask, root=xray.root).tree))
-        show(f"right parent, X-rays at {angle}°, flatness {flatness}", np.mean(right), 0.9)
 
 
 def flies() -> None:

@@ -14,7 +14,7 @@ from training.export import export
 from training.loss import losses
 from training.network import Network
 
-STEPS = 20_000
+STEPS, EARLY_STEPS = 22_000, 9_000
 RATE, WARM_UP, COOL_DOWN = 4e-3, 150, 0.45  # the rate falls to 0 over this last share of the steps
 BATCH, SIDE = 6, 256
 POOL, SCENES_PER_STEP = 300, 0.7  # crops come from the newest scenes, each of which gives about 9
@@ -46,12 +46,8 @@ def train(folder: Path, steps: int, seed: int) -> None:
         bands = torch.stack([c.bands for c in crops]).contiguous(memory_format=torch.channels_last)
         with torch.autocast("cpu", torch.bfloat16):
             fine, coarse, _ = network(bands)
-        loss = losses(
-            fine,
-            coarse,
-            torch.stack([c.fine for c in crops]),
-            torch.stack([c.coarse for c in crops]),
-        )
+        truths = torch.stack([c.fine for c in crops]), torch.stack([c.coarse for c in crops])
+        loss = losses(fine, coarse, *truths, later=step > EARLY_STEPS)
         loss.sum().backward()
         rate = RATE * min(step / WARM_UP, 1, (steps + 1 - step) / (COOL_DOWN * steps))
         for optimiser in optimisers:

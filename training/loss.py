@@ -5,12 +5,16 @@ from torch import Tensor
 from torch.nn import functional
 
 # Of root, disc, soma, instrument and text. The rarer the thing, the more each cell counts.
-PLACE_WEIGHTS = torch.tensor([12.0, 2.0, 2.0, 1.5, 0.7])
-DIRECTION_WEIGHT = 0.25
+EARLY_WEIGHTS = torch.tensor([12.0, 2.0, 2.0, 1.5, 0.7]), 0.25
+# Once tubes are learned, what needs a wider view counts for more. The last weight is direction's.
+LATER_WEIGHTS = torch.tensor([25.0, 3.0, 3.0, 9.0, 1.5]), 0.6
 
 
-def losses(fine: Tensor, coarse: Tensor, true_fine: Tensor, true_coarse: Tensor) -> Tensor:
+def losses(
+    fine: Tensor, coarse: Tensor, true_fine: Tensor, true_coarse: Tensor, *, later: bool
+) -> Tensor:
     """Return the losses of: pixels, overlap, places and direction."""
+    place_weights, direction_weight = LATER_WEIGHTS if later else EARLY_WEIGHTS
     fine, coarse = fine.float(), coarse.float()
     true_fine = (
         functional.pixel_unshuffle(true_fine, 2)
@@ -30,9 +34,9 @@ def losses(fine: Tensor, coarse: Tensor, true_fine: Tensor, true_coarse: Tensor)
     places = functional.binary_cross_entropy_with_logits(
         coarse[:, :5], true_coarse[:, :5], reduction="none"
     )
-    places = places.mean((0, 2, 3)) @ PLACE_WEIGHTS
+    places = places.mean((0, 2, 3)) @ place_weights
 
     weight = true_coarse[:, -1]
     error = (coarse[:, 5:] - true_coarse[:, 5:7]).square().sum(1)
     direction = ((weight * error).sum((1, 2)) / (weight.sum((1, 2)) + 20)).mean()
-    return torch.stack([pixels, overlap, places, DIRECTION_WEIGHT * direction])
+    return torch.stack([pixels, overlap, places, direction_weight * direction])

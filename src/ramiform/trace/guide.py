@@ -23,6 +23,7 @@ class Guide:
     shape, layer: the image's shape, and the channel or frame that was read.
     evidence: of a flat image, or of a stack's projection.
     tube: the probability of a tube in each working pixel or voxel.
+    trace: the same or more, where a faint line may carry a bridge.
     depth: the distance between working slices, in working pixels.
     notes, doubts: as in :class:`Segmentation`.
     """
@@ -32,6 +33,7 @@ class Guide:
     window: Window
     evidence: Evidence
     tube: Grey
+    trace: Grey
     depth: float
     notes: tuple[str, ...]
     doubts: tuple[str, ...]

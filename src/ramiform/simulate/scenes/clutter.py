@@ -1,6 +1,7 @@
 """What lies in a picture and is no tree: bones, edges, spots, streaks and instruments."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
@@ -123,10 +124,13 @@ def catheter(canvas: Canvas, chance: Chance, tip: Floats, angle: float, radius: 
         turn = chance.sign() * most * chance.between(0, 1) * chance.happens(0.8)
         angles += turn * (0.5 + 0.5 * np.tanh((gone - at) / chance.scale(4, 45)))
     angles += chance.between(-0.004, 0.004) * gone
-    return instrument(canvas, chance, line(tip, angles, radius))
+    # A hook that looks sharp is a wide one seen from the side, where the tube runs along the beam.
+    sharpness = np.abs(np.gradient(np.append(angles[0], angles)))
+    foreshortening = 1 + chance.between(0, 1.2) * (5 * sharpness).clip(0, 1)
+    return instrument(canvas, chance, line(tip, angles, radius), foreshortening)
 
 
-def instrument(canvas: Canvas, chance: Chance, course: Tree) -> Grey:
+def instrument(canvas: Canvas, chance: Chance, course: Tree, density: ArrayLike = 1) -> Grey:
     """Record a line as an instrument, and return its light.
 
     It is a tube too. From close by it may look just like a smooth vessel, and a network that had
@@ -135,7 +139,7 @@ def instrument(canvas: Canvas, chance: Chance, course: Tree) -> Grey:
     profile = Profile(chance.between(0, 0.7), chance.happens(0.25) * chance.between(0.1, 0.6))
     filling = np.exp(chance.between(0, 0.2) * ripple(course, chance, 70))
     free = 1 - canvas.tube
-    drawn = canvas.add_tree(course, filling, profile)
+    drawn = canvas.add_tree(course, filling * density, profile)
     canvas.instrument = np.maximum(canvas.instrument, (4 * blurred(drawn, 1.5)).clip(0, 1) * free)
     return drawn
 

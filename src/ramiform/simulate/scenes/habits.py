@@ -94,12 +94,12 @@ def arbor(chance: Chance, root: Floats, angle: float, shape: Shape, has_soma: bo
     habit = Habit(
         tip=max(radius * chance.between(0.15, 0.8), 0.6),
         taper=chance.between(0.6, 2),
-        spacing=chance.scale(14, 70),
-        stem=0 if has_soma else length * chance.between(0, 0.65),
+        spacing=chance.scale(8, 70),
+        stem=0 if has_soma else length * chance.between(0, 0.8),
         thinning_out=chance.between(0.7, 1.1),
         even=chance.between(0.1, 0.6),
         side_calibre=chance.between(0.5, 0.9),
-        side_length=chance.scale(0.15, 0.6),
+        side_length=chance.scale(0.15, 0.6) + 0.25 * (not has_soma),
         angle=chance.between(0.7, 1.5),
         wander=chance.scale(0.008, 0.04),
         memory=chance.scale(5, 20),
@@ -115,7 +115,8 @@ def arbor(chance: Chance, root: Floats, angle: float, shape: Shape, has_soma: bo
     ]
     tree = walk_tree(chance.rng, habit, root, np.array(trunks), shape)
     assert tree.radius is not None
-    boutons = (tree.n_children() == 0) * chance.rng.uniform(0, chance.one_of([0, 3]), tree.n_points)
+    swells = (tree.n_children() == 0) | (chance.rng.random(tree.n_points) < chance.between(0, 0.06))
+    boutons = swells * chance.rng.uniform(0, chance.one_of([0, 2, 3.5]), tree.n_points)
     return replace(tree, radius=tree.radius + boutons)
 
 

@@ -192,7 +192,7 @@ def fluorescence(canvas: Canvas, chance: Chance) -> None:
         assert tree.radius is not None
         brightness = looks.by_calibre(tree, chance, chance.scale(0.15, 0.9))
         beads = looks.ripple(tree, chance, chance.scale(3, 9))
-        brightness *= np.exp(chance.between(0, 0.55) * beads)
+        brightness *= np.exp(chance.between(0, 0.75) * beads)
         tree = replace(tree, radius=tree.radius * np.exp(chance.between(0, 0.25) * beads))
         wall = chance.happens(0.15) * chance.between(0.4, 0.9)
         glow = canvas.add_tree(
@@ -215,9 +215,11 @@ def fluorescence(canvas: Canvas, chance: Chance) -> None:
     for _ in range(chance.count(0, 3)):
         clutter.add_spots(canvas, chance, chance.scale(0.2, 2), largest=16)
     expose(canvas, chance, chance.scale(0.004, 0.12), shot=chance.between(0, 2))
-    if chance.happens(0.25):  # the black level is set above the background
+    if chance.happens(0.4):  # overexposed
+        canvas.light = np.minimum(canvas.light, 5 * haze + chance.scale(0.2, 0.9))
+    if chance.happens(0.35):  # the black level is set above the background
         canvas.light = np.maximum(
-            canvas.light, np.quantile(canvas.light[::4, ::4], chance.between(0.3, 0.85))
+            canvas.light, np.quantile(canvas.light[::4, ::4], chance.between(0.3, 0.9))
         )
 
 
@@ -317,11 +319,11 @@ def _towards_middle(canvas: Canvas, position: Floats) -> float:
 
 
 KINDS: dict[Kind, float] = {
-    angiogram: 0.33,
-    fundus: 0.24,
+    angiogram: 0.35,
+    fundus: 0.19,
     galactogram: 0.10,
-    fluorescence: 0.12,
-    photograph: 0.13,
+    fluorescence: 0.17,
+    photograph: 0.11,
     vessel_bed: 0.06,
     no_tree: 0.02,
 }

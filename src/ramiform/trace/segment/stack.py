@@ -7,16 +7,20 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ramiform.trace.segment.bands import Grey
-from ramiform.trace.segment.linking import FAINTEST
+from ramiform.trace.segment.linking import FAINTEST, SURE
 from ramiform.trace.segment.network import Head, evidence_in
 from ramiform.trace.segment.window import Window
 
-SLAB = 48.0  # working pixels; neighbouring slabs overlap by half
-NEARLY_CUBIC = 1.6  # with slices closer than this, in pixels, slabs are cut along every axis
+# Lengths are in working pixels.
+SLAB = 48.0  # neighbouring slabs overlap by half
+NEARLY_CUBIC = 1.6  # with slices closer than this, slabs are cut along every axis
 BLUR = 0.9
-BACKGROUND = 31  # anything wider than this many pixels is background
-EDGE = 0.5  # a tube ends where the light has fallen to this share of its peak
-NEAR = 2.5  # pixels within which that peak is looked for
+BACKGROUND = 31  # anything wider is background
+NEAR = (4.5, 2.0, 2.0)  # along z, y and x, where a tube's peak is sought; light spreads most in z
+EDGE = 0.55  # a tube ends where the light has fallen to this share of its peak
+OUTSHONE = 0.3  # a peak below this share of the brightest in its line of sight is only its glow
+NOISE_LEVELS = 6.0  # light that is this far above the noise can carry a bridge
+LIT = 0.3  # the most that light alone speaks for a tube
 
 
 def working_stack(stack: NDArray[Any], window: Window) -> Grey:
@@ -27,20 +31,26 @@ def working_stack(stack: NDArray[Any], window: Window) -> Grey:
     return work
 
 
-def tubes_in_stack(stack: Grey, depth: float, head: Head | None = None) -> Grey:
-    """Return the probability of a tube in each voxel; slices are ``depth`` pixels apart."""
+def tubes_in_stack(stack: Grey, depth: float, head: Head | None = None) -> tuple[Grey, Grey]:
+    """Return the probability of a tube in each voxel, and the fainter traces that bridges follow.
+
+    depth: the distance between slices.
+    """
     steps = np.array([depth, 1, 1])
-    smooth = ndimage.gaussian_filter(stack, BLUR / steps, truncate=2.5)
-    tube = np.zeros_like(stack)
+    light = ndimage.gaussian_filter(stack, BLUR / steps, truncate=2.5)
+    peak = ndimage.maximum_filter(light, (2 * np.ceil(NEAR / steps) + 1).astype(int))
+    tube, trace = np.zeros_like(stack), np.zeros_like(stack)
     for axis in range(3 if depth < NEARLY_CUBIC else 1):
         if axis and min(np.delete(stack.shape, axis)) < BACKGROUND:
             continue
-        raw, smoothed, found = (np.moveaxis(each, axis, 0) for each in (stack, smooth, tube))
-        reach = np.ceil(NEAR / np.append(steps[axis], np.delete(steps, axis))).astype(int)
+        raw, *fields = (np.moveaxis(each, axis, 0) for each in (stack, light, peak, tube, trace))
+        # A slab cuts a tube into scraps, which the view through all slices still shows as one.
+        through = evidence_in(raw.max(axis=0), head).tube
         for slab in slabs(len(raw), steps[axis]):
             seen = evidence_in(raw[slab].max(axis=0), head).tube
-            _lift(seen, smoothed, slab, reach.tolist(), found)
-    return tube
+            _lift(seen, slab, *fields)
+        _lift(through, slice(None), *fields)
+    return tube, trace
 
 
 def slabs(n_slices: int, depth: float) -> list[slice]:
@@ -48,16 +58,22 @@ def slabs(n_slices: int, depth: float) -> list[slice]:
     return [slice(start, start + 2 * half) for start in range(0, max(n_slices - half, 1), half)]
 
 
-def _lift(seen: Grey, smooth: Grey, slab: slice, reach: list[int], tube: Grey) -> None:
+def _lift(seen: Grey, slab: slice, light: Grey, peak: Grey, tube: Grey, trace: Grey) -> None:
     """Give the tubes in one slab's projection to the voxels that light them."""
-    rows, columns = np.nonzero(seen > FAINTEST)
-    if not (seen > 0.5).any():
+    if not (seen > SURE).any():
         return
-    # The slices just beyond count too, or the glow of a tube out there would pass for one.
-    wider = slice(max(slab.start - 2 * reach[0], 0), slab.stop + 2 * reach[0])
-    brightest = smooth[wider].max(axis=0)
-    ground = ndimage.grey_opening(brightest, BACKGROUND)[rows, columns]
-    peak = ndimage.maximum_filter(brightest, [2 * r + 1 for r in reach[1:]])[rows, columns]
-    share = (smooth[slab][:, rows, columns] - ground) / np.maximum(peak - ground, 1e-20)
-    belief = seen[rows, columns] * (0.5 * (share.clip(0) / EDGE) ** 2).clip(0, 1)
-    tube[slab, rows, columns] = np.maximum(tube[slab, rows, columns], belief)
+    brightest = light[slab].max(axis=0)
+    ground = ndimage.grey_opening(brightest, BACKGROUND)
+    noise = max(float(np.median(brightest - ground)), 0.002 * float(np.ptp(brightest)), 1e-20)
+    lit = (brightest - ground) / (NOISE_LEVELS * noise)
+    rows, columns = np.nonzero((seen > FAINTEST) | (lit > 0.5))
+    height, near = (
+        field[slab][:, rows, columns] - ground[rows, columns] for field in (light, peak)
+    )
+    near = np.maximum(near, 1e-20)
+    inside = (0.5 * (height.clip(0) / near / EDGE) ** 3).clip(0, 1)
+    inside *= (0.5 * (near / near.max(axis=0) / OUTSHONE) ** 2).clip(0, 1)
+    belief = seen[rows, columns] * inside
+    faint = LIT * inside * (height / (NOISE_LEVELS * noise)).clip(0, 1) ** 2
+    for field, values in ((tube, belief), (trace, np.maximum(belief, faint))):
+        field[slab, rows, columns] = np.maximum(field[slab, rows, columns], values)

@@ -35,19 +35,22 @@ def weigh(picture: Picture, sight: Sight, head: Head | None = None) -> Guide:
     if picture.is_flat:
         text = (evidence.text > SURE_TEXT).repeat(COARSE, axis=0).repeat(COARSE, axis=1)
         tube = evidence.tube * ~text[: window.size[1], : window.size[0]]
+        trace = np.maximum(tube, evidence.centre * (tube > 0))
     else:
         stack = working_stack(picture.layers[..., view.layer], window)
         depth = float(window.stride * picture.steps[2] * view.zoom)
-        tube = tubes_in_stack(stack if view.bright else np.negative(stack, out=stack), depth, head)
+        stack = stack if view.bright else np.negative(stack, out=stack)
+        tube, trace = tubes_in_stack(stack, depth, head)
     if picture.valid is not None:
         valid = picture.valid
-        tube *= (window.take(valid) if picture.is_flat else working_stack(valid, window)) > 0.5
+        shown = (window.take(valid) if picture.is_flat else working_stack(valid, window)) > 0.5
+        tube, trace = tube * shown, trace * shown
     how = (
         f"segmented as {'bright' if view.bright else 'dark'} tubes, at {view.zoom:.0%} of its size"
     )
     unsure = sight.polarity_share < SURE_POLARITY
     doubts = ("Bright and dark lines are about equally like a tree.",) if unsure else ()
-    return Guide(picture.shape, view.layer, window, evidence, tube, depth, (how,), doubts)
+    return Guide(picture.shape, view.layer, window, evidence, tube, trace, depth, (how,), doubts)
 
 
 def join_up(
@@ -58,8 +61,7 @@ def join_up(
     exclude: Sequence[Region] = (),
 ) -> Segmentation:
     """Return the sizeable groups of joined tubes; with a root, only those that reach it."""
-    tube = guide.tube
-    trace = np.maximum(tube, guide.evidence.centre * (tube > 0)) if tube.ndim == 2 else tube
+    tube, trace = guide.tube, guide.trace
     if exclude:
         corners = [guide.window.to_work(np.pad(r, [(0, 0), (0, 1)]))[:, :2] for r in exclude]
         kept = ~covered(corners, tube.shape[-2:])

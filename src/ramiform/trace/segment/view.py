@@ -15,6 +15,7 @@ GLANCE = 256  # the side of the square at which each channel and polarity is tri
 MOST_LAYERS = 12  # of the frames of a film, this many are tried
 # Widths are those that nine tenths of the tubes stay under, in working pixels.
 BEST_WIDTH = 3.9
+BEST_WIDTH_IN_STACK = 9.0  # tubes that overlap in a projection must still be told apart in depth
 UNRESOLVED, BLURRED = 3.3, 1.8  # a width below the first says little; none seems below the second
 CENTRE_WIDTH = 2.2  # over which the network spreads a centreline
 LEAST_SIDE, MOST_SIDE, MOST_ZOOM = 256, 2200, 1.19  # bounds on the working picture
@@ -147,7 +148,8 @@ def _better_zoom(picture: Picture, view: View, evidence: Evidence, *, bold: bool
         ndimage.uniform_filter(f, 15)[on_centre] for f in (evidence.tube, evidence.centre)
     )
     width = CENTRE_WIDTH * float(np.quantile(area / length, 0.9))
-    factor = np.sqrt((BEST_WIDTH**2 - BLURRED**2) / max(width**2 - BLURRED**2, 1))
+    best = BEST_WIDTH if picture.is_flat else BEST_WIDTH_IN_STACK
+    factor = np.sqrt((best**2 - BLURRED**2) / max(width**2 - BLURRED**2, 1))
     # Thin tubes that lie close together merge at a glance, and pass for fewer, wider ones.
     return _bounded(
         picture, view.zoom * (max(factor, 2.2) if bold and width < UNRESOLVED else factor)
