@@ -13,7 +13,7 @@ from ramiform.trace.segment.window import Window
 from ramiform.tree.tree import Floats
 
 SMALLEST_DISC, SMALLEST_SOMA = 12.0, 3.0  # radii, in working pixels
-SURE_BODY = 0.7
+SURE_BODY = 0.88
 
 
 @dataclass(frozen=True, eq=False)

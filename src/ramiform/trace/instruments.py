@@ -1,38 +1,65 @@
-"""Leave out catheters, cannulas and leads.
+"""Leave out catheters, cannulas and leads, and find the mouth where the vessel itself begins.
 
-From close by, a smooth stretch of vessel looks like one too. So nothing is cut from the middle
-of a tree: only whole limbs go, of which most looks like an instrument.
+From close by, a smooth stretch of vessel looks like an instrument too. So nothing is cut from
+the middle of a tree: only whole limbs go, and more readily if they come from outside the picture.
 """
 
 import numpy as np
 
 from ramiform.trace.centreline.graph import Graph, norms
 from ramiform.trace.centreline.spanning import spanning_tree
+from ramiform.trace.guide import Guide
 from ramiform.tree.sums import sum_below, sum_from_root
-from ramiform.tree.tree import Floats
+from ramiform.tree.tree import Bools, Floats
 
-ANYWHERE, AT_ROOT = 0.6, 0.22  # how much like an instrument a limb must look
-NEAR_ROOT, SHORTEST = 14.0, 10.0  # working pixels
-MOST = 0.6  # the share of the whole that one limb may be
+# How much like an instrument a limb must look: [comes from outside][joins at the root].
+NEEDED = np.array([[0.8, 0.55], [0.4, 0.12]])
+OUTER = 0.12  # the share of the picture's side that counts as its edge
+NEAR_ROOT, SHORTEST, MOUTH = 20.0, 10.0, 35.0  # working pixels
+MOST = 0.45  # the most that may go of all that looks like a vessel
+FULL_CALIBRE = 0.75  # of the greatest near the root
+MAJOR = 0.15  # a side branch with this share of the whole tree is never behind the mouth
 
 
-def without_instruments(graph: Graph, likeness: Floats, root: int, pixel: float) -> Graph:
-    """Cut the instruments off the piece that holds the point ``root``.
+def without_instruments(
+    graph: Graph, guide: Guide, spacing: Floats, root: int, *, seek_mouth: bool
+) -> tuple[Graph, int]:
+    """Cut the instruments off the piece that holds the point ``root``; also return the root.
 
-    likeness: for each point, the probability that it lies on an instrument.
+    seek_mouth: move the root along a catheter's tip to where the vessel has its full calibre.
     """
-    if likeness.max() < AT_ROOT:
-        return graph
+    pixels, pixel = graph.xyz / spacing, float(guide.window.step[0] * spacing[0])
+    likeness = guide.coarse(guide.evidence.instrument, pixels)
+    if likeness.max() < NEEDED.min():
+        return graph, root
     # Where a catheter crosses a vessel, the vessel must hang from the vessel.
     points, parent = spanning_tree(graph, root, graph.radius * (1.05 - likeness))
+    likeness, radius = likeness[points], graph.radius[points]
     length = norms(graph.xyz[points] - graph.xyz[points[parent.clip(0)]]) / pixel
-    bulk = length * graph.radius[points]
+    gone_by, bulk = sum_from_root(parent, length), length * radius**2
     limb = sum_below(parent, bulk)
-    needed = np.where(sum_from_root(parent, length) < NEAR_ROOT, AT_ROOT, ANYWHERE)
-    is_instrument = sum_below(parent, bulk * likeness[points]) > needed * limb
-    is_instrument &= (sum_below(parent, length) > SHORTEST) & (limb < MOST * limb[0])
+    is_outer = guide.edge_distance(pixels[points]) < OUTER * max(guide.window.size)
+    from_outside, at_root = sum_below(parent, is_outer) > 0, gone_by < NEAR_ROOT
+    starts = sum_below(parent, bulk * likeness) > NEEDED[1 * from_outside, 1 * at_root] * limb
+    vessel = sum_below(parent, bulk * (1 - likeness))
+    starts &= (sum_below(parent, length) > SHORTEST) & (vessel < MOST * vessel[0])
     # A vessel that merely carries one is kept up to where it begins.
-    is_instrument &= (likeness[points] > AT_ROOT) | (needed == AT_ROOT)
-    gone = np.zeros(len(graph.xyz), bool)
-    gone[points] = sum_from_root(parent, is_instrument) > 0
-    return graph.keeping(~gone[graph.pairs].max(axis=1))
+    starts &= at_root | (likeness > NEEDED.min())
+    gone = sum_from_root(parent, starts) > 0
+    if (bulk * (1 - likeness))[gone].sum() >= MOST * vessel[0]:
+        return graph, root
+    if seek_mouth and (starts & at_root).any():
+        mouth = _mouth(sum_below(parent, bulk * ~gone), radius, gone_by)
+        gone |= sum_from_root(parent, np.arange(len(points)) == mouth) == 0
+        root = int(points[mouth])
+    removed: Bools = np.zeros(len(graph.xyz), bool)
+    removed[points] = gone
+    return graph.keeping(~removed[graph.pairs].max(axis=1)), root
+
+
+def _mouth(limb: Floats, radius: Floats, gone_by: Floats) -> int:
+    """Return the first point of the trunk that has its full calibre."""
+    trunk = np.flatnonzero((limb > (1 - MAJOR) * limb[0]) & (gone_by < MOUTH))
+    if not len(trunk):
+        return 0
+    return int(trunk[np.argmax(radius[trunk] >= FULL_CALIBRE * radius[trunk].max())])

@@ -19,7 +19,9 @@ from ramiform.tree.tree import Bools, Floats
 
 CLIMB = 40.0  # working pixels towards the root that count as much as a factor of e in the start
 UNSEEN = 0.01  # the chance of a start where the network sees none
+THICK = 1.0  # the power of its calibre by which a place is likelier to be the start
 BODY_REACH = 1.2  # radii from a body's centre within which its tubes must begin
+FEWEST_FROM_DISC = 5  # trunks; a bright patch that fewer leave is no disc
 EDGE = 6.0  # working pixels from the picture's edge within which a tube leaves it
 LEAVING = 0.3  # how surely a tube that leaves the picture must lead towards its root
 
@@ -39,7 +41,7 @@ def find_origin(graph: Graph, guide: Guide, spacing: Floats, among: Bools) -> Or
     points = np.flatnonzero(among)
     seen = guide.coarse(guide.evidence.root, graph.xyz[points] / spacing)
     height = heights(graph, among)[points] / pixel
-    score = height / CLIMB + np.log(seen + UNSEEN)
+    score = height / CLIMB + np.log(seen + UNSEEN) + THICK * np.log(graph.radius[points])
     return Origin(graph.xyz[points[score.argmax()]])
 
 
@@ -47,7 +49,8 @@ def body_on(graph: Graph, body: Origin, spacing: Floats, among: Bools) -> Origin
     """Return a disc or soma in the graph's units, if the marked points reach it."""
     centre, radius = body.xyz * spacing, body.radius * float(spacing[:2].mean())
     near = among & (norms((graph.xyz - centre)[:, :2]) < BODY_REACH * radius)
-    if not near.any():
+    rim = np.count_nonzero(near[graph.pairs].sum(axis=1) == 1)
+    if rim < (FEWEST_FROM_DISC if body.kind == "disc" else 1):
         return None
     centre[2] = graph.xyz[np.argmax(graph.radius * near), 2]  # a projection gives no depth
     return replace(body, xyz=centre, radius=radius)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ramiform.errors import InputError, UsageError
-from ramiform.trace.centreline.graph import Graph, norms
+from ramiform.trace.centreline.graph import Graph, norms, within
 from ramiform.trace.centreline.roots import Origin, guess_root, place_root, restore_stem
 from ramiform.trace.doubts import doubts_from, is_mesh, signs_of
 from ramiform.trace.instruments import without_instruments
@@ -133,8 +133,8 @@ class Skeleton:
         line = self._line
         origins = all_origins(line.graph, self._guide, self.spacing)
         graph = line.graph
-        for origin in origins:
-            graph = self._without_instruments(graph, origin)
+        for i, origin in enumerate(origins):
+            graph, origins[i] = self._without_instruments(graph, origin, given=False)
         graph, root = place_roots(graph, origins, line.pixel)
         reached = np.isin(graph.piece, graph.piece[root.inside])[graph.pairs[:, 0]]
         junctions = Junctions(graph.keeping(reached), root, line.pixel, flat=line.flat)
@@ -171,33 +171,37 @@ class Skeleton:
         if given and not origin.radius:
             graph = restore_stem(graph, line.spurs, origin.xyz, line.pixel)
         whole = graph.pair_lengths.sum()
-        graph = self._without_instruments(graph, origin)
+        graph, origin = self._without_instruments(graph, origin, given)
         instruments = float(whole - graph.pair_lengths.sum())
         graph, root = place_root(graph, origin.xyz, origin.radius, line.pixel)
         reached = np.isin(graph.piece, graph.piece[root.inside])[graph.pairs[:, 0]]
         junctions = Junctions(graph.keeping(reached), root, line.pixel, flat=line.flat)
         return _Rooted(origin, junctions, float(graph.pair_lengths[~reached].sum()), instruments)
 
-    def _without_instruments(self, graph: Graph, origin: Origin) -> Graph:
+    def _without_instruments(
+        self, graph: Graph, origin: Origin, given: bool
+    ) -> tuple[Graph, Origin]:
         guide = self._guide
         if guide is None or origin.kind != "point" or not self._line.flat:
-            return graph
-        likeness = guide.coarse(guide.evidence.instrument, graph.xyz / self.spacing)
+            return graph, origin
         nearest = np.where(graph.degree > 0, norms(graph.xyz - origin.xyz), np.inf).argmin()
-        return without_instruments(graph, likeness, int(nearest), self._line.pixel)
+        graph, root = without_instruments(
+            graph, guide, self.spacing, int(nearest), seek_mouth=not given
+        )
+        return graph, origin if given else Origin(graph.xyz[root])
 
     def _bridges(self, graph: Graph) -> list[Decision]:
         line, guide = self._line, self._guide
         decisions = bridge_decisions(graph, line.bridges, self._scale, line.pixel)
-        for *middle, length, confidence in self._found.bridges.tolist() if guide else ():
-            assert guide is not None
-            at = guide.window.origin + middle * guide.window.step
-            is_used = (
-                norms(graph.xyz - at * self.spacing)[graph.degree > 0] < 3 * line.pixel
-            ).any()
-            if is_used and length > 4:  # its two ends lie on the pieces
-                place = tuple(at[: len(self.shape)].tolist())
-                decisions.append(Decision("bridge", place, confidence, (length - 2) * line.pixel))
+        if guide is None:
+            return decisions
+        # A bridge's two ends lie on its pieces, and the shortest span only a dim pixel or two.
+        built = self._found.bridges[self._found.bridges[:, 3] > 4]
+        middles = guide.window.origin + built[:, :3] * guide.window.step
+        used = within(graph.xyz[graph.degree > 0], middles * self.spacing, 3 * line.pixel)[0]
+        for i in np.unique(used).tolist():
+            place, length = middles[i, : len(self.shape)].tolist(), (built[i, 3] - 2) * line.pixel
+            decisions.append(Decision("bridge", tuple(place), float(built[i, 4]), float(length)))
         return decisions
 
     def _tracing(

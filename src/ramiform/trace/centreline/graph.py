@@ -44,7 +44,7 @@ def spanning_forest(n: int, pairs: Ints, cost: Floats) -> Ints:
     return order[forest.data.astype(np.int64) - 1]
 
 
-def within(points: Floats, centres: Floats, reach: Floats) -> tuple[Ints, Ints]:
+def within(points: Floats, centres: Floats, reach: Floats | float) -> tuple[Ints, Ints]:
     """Return the indices of each centre and point that are within the centre's reach."""
     index = KDTree(points, balanced_tree=False, compact_nodes=False)
     found = index.query_ball_point(centres, reach, return_sorted=False)

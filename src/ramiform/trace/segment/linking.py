@@ -16,8 +16,8 @@ from ramiform.trace.segment.bands import Grey
 from ramiform.tree.tree import Bools, Floats, Ints
 
 SURE = 0.5  # above this, a pixel is part of a piece
-FAINTEST = 0.01  # no bridge crosses a pixel below this
-DEAREST = 40.0  # the cost of the longest bridge
+FAINTEST = 0.02  # no bridge crosses a pixel below this
+DEAREST = 25.0  # the cost of the longest bridge
 WORTH = 1.2  # what a side may spend on its bridge, for the square root of its area
 SPECK = 12.0  # the area below which a lone piece is dropped
 
@@ -49,7 +49,7 @@ def link(tube: Grey, trace: Grey, hub: Bools | None = None, depth: float = 1.0) 
     owner = np.arange(n + 1)
     belief, bridges = tube.copy(), []
     if n > 1:
-        at = np.flatnonzero(solid | (trace > FAINTEST))
+        at = np.flatnonzero(_rims(solid) | (~solid & (trace > FAINTEST)))
         ways = _cheapest_ways(at, piece.ravel()[at], trace.ravel()[at], tube.shape, depth)
         owner, built = _worthwhile(ways.sides, ways.cost, weight)
         for way in built:
@@ -64,6 +64,16 @@ def link(tube: Grey, trace: Grey, hub: Bools | None = None, depth: float = 1.0) 
     group[inside] = np.where(weight < SPECK, 0, np.arange(n + 1))[owner][piece[inside]]
     belief[inside & (group == 0)] = 0
     return Linked(belief, group, weight, np.reshape(bridges, (-1, 5)))
+
+
+def _rims(solid: Bools) -> Bools:
+    """Return the pixels of the pieces from which a bridge could start."""
+    inner = solid.copy()
+    for axis in range(solid.ndim):
+        along, kept = np.moveaxis(solid, axis, 0), np.moveaxis(inner, axis, 0)
+        kept[1:] &= along[:-1]
+        kept[:-1] &= along[1:]
+    return solid & ~inner
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,15 +100,19 @@ def _cheapest_ways(
     toll = np.where(piece > 0, 0, np.maximum(-np.log(np.maximum(trace, FAINTEST) / SURE), 0) + 0.15)
     pairs, length = _neighbours(at, piece == 0, shape, depth)
     cost = length * (toll[pairs[:, 0]] + toll[pairs[:, 1]]) / 2
+    # The largest piece waits to be reached, which spares a search all along its edge.
+    waits = piece == np.bincount(piece)[1:].argmax() + 1
+    searched = ~(waits[pairs[:, 0]] | waits[pairs[:, 1]])
     spent, before, source = dijkstra(
-        adjacency(len(at), pairs, cost),
+        adjacency(len(at), pairs[searched], cost[searched]),
         directed=False,
-        indices=np.flatnonzero(piece > 0),
+        indices=np.flatnonzero((piece > 0) & ~waits),
         return_predecessors=True,
-        limit=DEAREST / 2,
+        limit=DEAREST,
         min_only=True,
     )
-    side = np.where(source < 0, 0, piece[source.clip(0)]).astype(np.int64)
+    spent[waits] = 0
+    side = np.where(source < 0, piece * waits, piece[source.clip(0)]).astype(np.int64)
     a, b = side[pairs[:, 0]], side[pairs[:, 1]]
     meet = np.flatnonzero((a != b) & (a > 0) & (b > 0))
     sides = np.sort(np.column_stack([a[meet], b[meet]]), axis=1)
@@ -109,9 +123,8 @@ def _cheapest_ways(
 
 def _neighbours(at: Ints, free: Bools, shape: tuple[int, ...], depth: float) -> tuple[Ints, Floats]:
     """Return the touching pairs of listed pixels of which one is free, and their distances."""
-    index = np.array(np.unravel_index(at, shape))
     padded = np.add(shape, 2)
-    keys = np.ravel_multi_index(tuple(index + 1), padded)
+    keys = np.ravel_multi_index([index + 1 for index in np.unravel_index(at, shape)], padded)
     number = np.zeros(padded.prod(), np.int32)  # from 1; pages that hold none are never touched
     number[keys] = np.arange(1, len(keys) + 1)
     strides, sizes = np.append(np.cumprod(padded[:0:-1])[::-1], 1), [depth, 1, 1][-len(shape) :]
@@ -119,9 +132,10 @@ def _neighbours(at: Ints, free: Bools, shape: tuple[int, ...], depth: float) -> 
     for step in product((-1, 0, 1), repeat=len(shape)):
         if (offset := strides @ step) > 0:
             other = number[keys + offset] - 1
-            first = np.flatnonzero((other >= 0) & (free | free[other]))
+            first = np.flatnonzero((other >= 0) & (free | free[other])).astype(np.int32)
             pairs.append(np.column_stack([first, other[first]]))
-            lengths.append(np.full(len(first), np.linalg.norm(np.multiply(step, sizes))))
+            length = np.linalg.norm(np.multiply(step, sizes))
+            lengths.append(np.full(len(first), length, np.float32))
     return np.concatenate(pairs), np.concatenate(lengths)
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
 
 import numpy as np
 from scipy import ndimage
@@ -20,6 +19,8 @@ UNRESOLVED, BLURRED = 3.3, 1.8  # a width below the first says little; none seem
 CENTRE_WIDTH = 2.2  # over which the network spreads a centreline
 LEAST_SIDE, MOST_SIDE, MOST_ZOOM = 256, 2200, 1.19  # bounds on the working picture
 SETTLED, SAME_KIND = 1.12, 1.6  # zooms within these factors are one; suit one kind of image
+BOLD_STEP = 2.6  # from a glance at which the tubes are too thin to measure
+CLEAR_MERIT, CLEAR_SHARE = 300.0, 0.95  # one layer that shows this settles the polarity of all
 LEAST_MERIT = 25.0  # a glance that finds less has found nothing
 
 
@@ -112,21 +113,25 @@ def _glance(picture: Picture, layers: Sequence[int], bright: bool | None) -> Sig
     """Try the layers and polarities at a small size, or a larger one if that shows nothing."""
     evenly = np.linspace(0, picture.n_layers - 1, MOST_LAYERS).round().astype(int)
     layers = layers or sorted(set(evenly.tolist()))
-    polarities = [True, False] if bright is None else [bright]
     zoom, finest = min(GLANCE / picture.side, _most_zoom(picture)), _bounded(picture, np.inf)
     while True:
-        views = [
-            View(layer, is_bright, zoom, picture.n_layers, round(picture.side))
-            for layer, is_bright in product(layers, polarities)
-        ]
-        seen = [look(picture, view) for view in views]
-        merits = np.array([merit_of(evidence) for evidence in seen])
-        if merits.max() >= LEAST_MERIT or zoom >= finest:
-            break
-        zoom = min(2.5 * zoom, finest)
-    best = int(merits.argmax())
-    pair = merits.reshape(len(layers), -1)[best // len(polarities)]
-    return Sight(views[best], seen[best], float(merits[best] / max(pair.sum(), 1e-9)))
+        best: tuple[float, Sight] | None = None
+        polarities = [True, False] if bright is None else [bright]
+        for layer in sorted(layers, key=lambda layer: abs(layer - picture.n_layers // 2)):
+            views = [
+                View(layer, b, zoom, picture.n_layers, round(picture.side)) for b in polarities
+            ]
+            seen = [look(picture, view) for view in views]
+            merits = np.array([merit_of(evidence) for evidence in seen])
+            better, share = int(merits.argmax()), float(merits.max() / max(merits.sum(), 1e-9))
+            if best is None or merits[better] > best[0]:
+                best = merits[better], Sight(views[better], seen[better], share)
+            if merits[better] > CLEAR_MERIT and share > CLEAR_SHARE:
+                polarities = [views[better].bright]
+        assert best is not None
+        if best[0] >= LEAST_MERIT or zoom >= finest:
+            return best[1]
+        zoom = min(BOLD_STEP * zoom, finest)
 
 
 def _focused(picture: Picture, sight: Sight) -> Sight:
@@ -152,7 +157,7 @@ def _better_zoom(picture: Picture, view: View, evidence: Evidence, *, bold: bool
     factor = np.sqrt((best**2 - BLURRED**2) / max(width**2 - BLURRED**2, 1))
     # Thin tubes that lie close together merge at a glance, and pass for fewer, wider ones.
     return _bounded(
-        picture, view.zoom * (max(factor, 2.2) if bold and width < UNRESOLVED else factor)
+        picture, view.zoom * (max(factor, BOLD_STEP) if bold and width < UNRESOLVED else factor)
     )
 
 
