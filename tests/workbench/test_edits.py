@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from ramiform import read_tree, write_tree
+from ramiform import measure_trees, read_tree, write_tree
 from ramiform.corrections import operations as edits
 from ramiform.corrections.carry import carrier
 from ramiform.corrections.journal import pack, unpack
@@ -176,9 +176,16 @@ def test_a_click_on_a_projection_follows_a_faint_branch_in_depth(rng, sign):
     assert (grey.flat[snapper.faint_voxels(5000)] == 0.45).all()
 
     tree, along = Tree(np.arange(70) - 1, trunk, np.ones(70)), np.array([0.3, 0.1, 1])
-    tip = snapper.under_click(branch[-1] + 50 * along, along, 2)
+    tip = snapper.under_click(tree, branch[-1] + 50 * along, along, 2)
     point, path, _ = snapper.path(tree, tip, None)
     assert np.linalg.norm(path[-1] - branch[-1]) < 3 and abs(tree.xyz[point, 0] - 30) < 3
     assert np.linalg.norm(path[:, None] - branch, axis=2).min(axis=1).max() < 2.5
     with pytest.raises(InputError, match="no vessel can be seen"):
-        snapper.under_click(np.array([10.0, 50, 0]), np.array([0, 0, 1.0]), 2)
+        snapper.under_click(tree, np.array([10.0, 50, 0]), np.array([0, 0, 1.0]), 2)
+
+
+def test_a_new_root_leaves_a_neurons_volume_as_it_was():
+    xy, radius = [[0, 0], [10, 0], [20, 10], [20, -10], [-10, 0]], [8, 1, 1, 1, 1]
+    neuron = Tree([-1, 0, 1, 1, 0], xy, radius, kind=[1, 3, 3, 3, 2])
+    volumes = measure_trees([neuron, edits.reroot(neuron, 3)]).select("^volume.*$").to_series()
+    assert volumes[1] == pytest.approx(volumes[0])

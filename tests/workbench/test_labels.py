@@ -141,6 +141,13 @@ def test_a_dropped_folder_does_not_relabel_the_others(folder, start, tmp_path):
     assert api.column("label") == ["extra", *["study"] * 4]
 
 
+def test_masks_that_a_dropped_folders_sheet_names_are_no_cases(folder, start):
+    for kind in ("images", "masks"):
+        save_crossed(folder / "set" / kind / "0.png")
+    (folder / "set" / "s.csv").write_text("file,mask,diagnosis\nimages/0.png,masks/0.png,a\n")
+    assert start().column("label") == ["a"]
+
+
 def test_an_excluded_case_is_left_out_everywhere(folder, start):
     save_trees(folder, 3)
     api = start()

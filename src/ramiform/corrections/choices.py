@@ -24,7 +24,7 @@ FLIPS: dict[str, list[tuple[str, tuple[str, ...]]]] = {
 Place = Sequence[float]
 
 
-class Choice(NamedTuple):
+class UserChoice(NamedTuple):
     place: list[float]
     reading: str  # "crossing" or "fork"
     outcome: str | None  # the kind of junction that came of it
@@ -36,27 +36,27 @@ class Junction(NamedTuple):
     kind: str
     place: list[float]
     confidence: float
-    choice: Choice | None = None
+    choice: UserChoice | None = None
 
 
 class Flip(NamedTuple):
     """The choices to keep, a reading to force at a place (or none), and the outcomes wanted."""
 
-    kept: list[Choice]
+    kept: list[UserChoice]
     place: list[float]
     reading: str | None
     wanted: Sequence[str]
 
 
-def choices_of(tracing: Event | None) -> list[Choice]:
+def choices_of(tracing: Event | None) -> list[UserChoice]:
     if tracing is None:
         return []
     places, readings = ([one[i] for one in tracing["forced"]] for i in (0, 1))
     if "outcomes" in tracing:
-        return [Choice(*row) for row in zip(places, readings, tracing["outcomes"], strict=True)]
+        return [UserChoice(*row) for row in zip(places, readings, tracing["outcomes"], strict=True)]
     decided = _decided(tracing)  # the first release recorded no outcomes
     kinds = [at.kind if (at := nearest(decided, place)) else None for place in places]
-    return [Choice(*row) for row in zip(places, readings, kinds, strict=True)]
+    return [UserChoice(*row) for row in zip(places, readings, kinds, strict=True)]
 
 
 def junctions_of(tracing: Event) -> list[Junction]:
@@ -70,7 +70,7 @@ def junctions_of(tracing: Event) -> list[Junction]:
     return [chosen.get(id(junction), junction) for junction in decided]
 
 
-def overruled(tracing: Event) -> list[Choice]:
+def overruled(tracing: Event) -> list[UserChoice]:
     """Return the choices that the tree does not follow."""
     decided = _decided(tracing)
     return [

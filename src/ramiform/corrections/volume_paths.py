@@ -47,18 +47,27 @@ class VolumeSnapper:
         bright = self._grey >= value if self._contrast > 0 else self._grey <= value
         return np.flatnonzero(bright & ~self._mask)
 
-    def under_click(self, at: Floats, along: Floats, reach: float) -> Floats:
-        """Return the vessel's voxel on the line of sight that runs through ``at``."""
+    def under_click(self, tree: Tree, at: Floats, along: Floats, reach: float) -> Floats:
+        """Return the vessel's voxel on the line of sight that runs through ``at``.
+
+        Where the line passes several vessels, it is one that the tree does not have yet.
+        """
         voxels, off_line = self._near_line(at, along, min(max(reach, 1.0), MAX_REACH))
         where = tuple(voxels.T[::-1])
         inside, brightness = self._mask[where], self._brightness(self._grey[where])
-        if not inside.any() and not (brightness >= FAINT).any():
+        seen = np.flatnonzero(inside | (brightness >= FAINT))
+        if not len(seen):
             raise InputError("no vessel can be seen there", "click on one, or turn the view")
-        if not inside.any():
-            return voxels[np.argmax(brightness - 0.05 * off_line)].astype(float)
+        untraced = seen[~self._traced(tree, voxels[seen])]
+        seen = untraced if len(untraced) else seen
+        merit = np.where(inside, 1.5, brightness.clip(max=1)) - 0.1 * off_line
+        best = voxels[seen[merit[seen].argmax()]]
         # The line passes through the vessel, so take the middle of its passage.
-        hits = voxels[inside & (off_line <= off_line[inside].min() + 0.5)].astype(float)
-        return hits[nearest_point(hits, np.median(hits, axis=0))]
+        on_line = seen[merit[seen] >= merit[seen].max() - 0.05]
+        passage = voxels[on_line][np.abs(voxels[on_line] - best).max(axis=1) <= MARGIN].astype(
+            float
+        )
+        return passage[nearest_point(passage, np.median(passage, axis=0))]
 
     def path(self, tree: Tree, tip: Floats, anchor: int | None) -> tuple[int, Floats, Floats]:
         """Return the point of ``tree`` that the tip is joined to, the path from it, and its radii.
@@ -97,6 +106,15 @@ class VolumeSnapper:
         path[1:-1] = ndimage.gaussian_filter1d(path, 1.0, axis=0, mode="nearest")[1:-1]
         radius = np.where(inside[on_path], depth[on_path] - 0.5 * self._step.min(), np.nan)
         return join_point(tree, path[0]) if anchor is None else anchor, path[1:], radius[1:]
+
+    def _traced(self, tree: Tree, voxels: Ints) -> Bools:
+        """Return which voxels lie within the tree's own vessels."""
+        from scipy.spatial import KDTree
+
+        assert tree.xyz is not None
+        gaps, points = KDTree(tree.xyz * self._step, balanced_tree=False).query(voxels * self._step)
+        radius = 0 if tree.radius is None else np.nan_to_num(tree.radius[points])
+        return np.asarray(gaps <= 1.5 * radius + self._step.max())
 
     def _brightness(self, values: NDArray[Any]) -> Floats:
         return np.nan_to_num((values.astype(float) - self._dark) / self._contrast)

@@ -28,6 +28,7 @@ from ramiform.sources.containers import (
     open_archive,
 )
 from ramiform.sources.entries import Entry
+from ramiform.sources.locating import Locator
 from ramiform.sources.own_sheet import OWN_SHEET, own_sheet
 from ramiform.sources.rows import Row, Table, locate_rows
 from ramiform.sources.series import find_images
@@ -241,7 +242,7 @@ def _plan(container: Container, request: _Request) -> Listing:
     rows: dict[str | None, list[Row]] = defaultdict(list)
     for row in table.rows if table else ():
         rows[row.name].append(row)
-    masks = {row.entry.columns.get("mask") for row in table.rows} if table else set()
+    masks = _masks_named(container, table, sheet_name) if table else set()
     traced = _results_of_trace(container, rows)
     names = [name for name in container.names if name.rpartition("/")[0] not in traced]
     trees = [name for name in names if request.takes_tree(name)]
@@ -333,6 +334,12 @@ def _results_of_trace(container: Container, rows: Collection[str | None]) -> set
     marked -= {posixpath.dirname(name) for name in rows if name}
     outside = (name for name in container.names if posixpath.dirname(name) not in marked)
     return marked if any(image_kind(name, container.head(name)) for name in outside) else set()
+
+
+def _masks_named(container: Container, table: Table, sheet_name: str) -> set[str]:
+    locator = Locator(container, posixpath.dirname(sheet_name))
+    cells = filter(None, (row.entry.columns.get("mask") for row in table.rows))
+    return {found[0] for found in map(locator.find, cells) if found}
 
 
 def _is_saved_mask(container: Container, name: str) -> bool:

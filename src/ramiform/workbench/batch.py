@@ -17,9 +17,10 @@ from ramiform.errors import InputError
 from ramiform.runner import Runner
 from ramiform.tree.cohort import Cohort
 from ramiform.wording import counted
-from ramiform.workbench.bench import DRAFT, Item, MissingError, Workbench
+from ramiform.workbench.bench import DRAFT, MissingError, Workbench
 from ramiform.workbench.editor import Editors
 from ramiform.workbench.facts import reason
+from ramiform.workbench.item import Item
 from ramiform.workbench.remedies import for_page
 from ramiform.workbench.trees import cohort_of
 

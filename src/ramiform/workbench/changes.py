@@ -12,7 +12,7 @@ MAX_UNDO = 200
 Entries = Mapping[str, dict[str, Any] | None]  # what is kept of each case, by name
 
 
-class Change(NamedTuple):
+class SavedChange(NamedTuple):
     """``title`` names no case and no value, so blind mode can show it."""
 
     number: int
@@ -26,15 +26,15 @@ class Changes:
 
     def __init__(self, annotations: Annotations) -> None:
         self._annotations = annotations
-        self._done: list[Change] = []
-        self._undone: list[Change] = []
+        self._done: list[SavedChange] = []
+        self._undone: list[SavedChange] = []
         self._numbers = count(1)
 
     def make(self, title: str, entries: Entries) -> None:
         before = {name: self._annotations.cases.get(name) for name in entries}
         if before != entries:
             self._annotations.put(entries)
-            change = Change(next(self._numbers), title, before, entries)
+            change = SavedChange(next(self._numbers), title, before, entries)
             self._done, self._undone = [*self._done[-MAX_UNDO:], change], []
 
     def step(self, number: int, *, redo: bool) -> bool:
@@ -91,6 +91,6 @@ class Changes:
         return bool(entries)
 
 
-def _renamed(change: Change, names: Mapping[str, str]) -> Change:
+def _renamed(change: SavedChange, names: Mapping[str, str]) -> SavedChange:
     before, after = ({names.get(n, n): one for n, one in side.items()} for side in change[2:])
     return change._replace(before=before, after=after)

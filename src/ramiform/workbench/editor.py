@@ -4,37 +4,27 @@ import threading
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ramiform.corrections import choices, operations
-from ramiform.corrections.choices import Choice, Junction
+from ramiform.corrections import operations
 from ramiform.corrections.history import History
 from ramiform.corrections.journal import Event
-from ramiform.corrections.replay import Replay, loss_message, losses_of
 from ramiform.corrections.volume_paths import VolumeSnapper
 from ramiform.errors import InputError
-from ramiform.tree.paths import project
 from ramiform.tree.tree import Floats, Tree
-from ramiform.workbench.bench import ConflictError, Item, Workbench
+from ramiform.workbench.bench import ConflictError, Workbench
 from ramiform.workbench.facts import as_error, read_trees, summarise
 from ramiform.workbench.images import OpenImage
+from ramiform.workbench.item import Item
+from ramiform.workbench.retracing import Retracer, Step
 from ramiform.workflows.trace.options import TraceOptions
 
 OPEN_CASES = 3  # each holds its image, mask and skeleton in memory
 OUTDATED = "The file has changed since it was corrected; those corrections are kept, but not used."
-REPLACED = "This replaces the tree that was traced by hand. Undo brings that one back."
-DRIFTED = "The tracer or its settings have changed since, so the whole tree may differ."
-
-
-class Step(NamedTuple):
-    """An edit that is worked out, but not yet recorded. ``tracing`` is there if the tracer ran."""
-
-    action: Event
-    tree: Tree
-    tracing: Event | None = None
+UNAIDED = {"tool": "root", "unaided": True}
 
 
 class Editor:
@@ -47,9 +37,8 @@ class Editor:
         self.last_key: str | None = None  # the page's name for the latest edit
         self.last_message: str | None = None
         self._image: OpenImage | None = None
-        self._repeatable: OpenImage | None = None  # an image known to give the present tracing
-        self._volume: tuple[OpenImage, VolumeSnapper] | None = None
-        self._flip_ahead: tuple[object, Step] | None = None
+        self._retracer: Retracer | None = None
+        self._volume: VolumeSnapper | None = None
         if why := (item.source and item.source.why) or item.progress.why:
             raise as_error(why)
         original = None
@@ -64,7 +53,6 @@ class Editor:
             item.record = item.record or bench.records.reserve(item.digest, file)
         header = {"file": file, "unit": "px" if original is None else original.unit}
         self.history = History(bench.path(item.record), header)
-        self._replay = Replay(self.history)
         if original is not None and not self.history.steps:
             self.history.add({"tool": "load", "unaided": True}, original, save=False)
 
@@ -79,7 +67,7 @@ class Editor:
         with self.lock:
             options = self.options
             if self._image is None or self._image.options != options:  # as after a new sheet
-                self._flip_ahead = None
+                self._retracer = self._volume = None
                 self._image = OpenImage(self.item.entry, self.bench.folder, options)
             return self._image
 
@@ -87,9 +75,17 @@ class Editor:
     def volume_snapper(self) -> VolumeSnapper:
         with self.lock:
             image = self.image
-            if self._volume is None or self._volume[0] is not image:
-                self._volume = image, VolumeSnapper(image.grey, image.mask(), image.grid.spacing)
-            return self._volume[1]
+            if self._volume is None:
+                self._volume = VolumeSnapper(image.grey, image.mask(), image.grid.spacing)
+            return self._volume
+
+    @property
+    def retracer(self) -> Retracer:
+        with self.lock:
+            image = self.image
+            if self._retracer is None:
+                self._retracer = Retracer(self.history, image)
+            return self._retracer
 
     @property
     def tree(self) -> Tree:
@@ -112,9 +108,7 @@ class Editor:
     def prepare_flip(self, at: Sequence[float]) -> None:
         """Work out a flip while the person is still looking at its junction."""
         with self.lock, suppress(InputError):
-            if tracing := self.history.tracing:
-                self._is_repeatable(tracing)
-            self._flipped({"tool": "flip", "at": list(at)})
+            self.retracer.flipped([*at, 0][:3])
 
     def edit(self, action: Event, revision: str) -> str | None:
         """Make and save one edit of the tree at ``revision``. Returns a message, if any."""
@@ -141,39 +135,33 @@ class Editor:
 
         A tree that is there already keeps its root.
         """
-        if self.history.tracing is None:
-            self.edit({"tool": "root"}, self.item.revision)
+        tracing = self.history.tracing
+        if tracing is None:
+            self._record(self._rooted({}))
         else:
-            self._record(self._retraced({"tool": "root", "unaided": True}))
-            self.bench.report(self.item, summarise(self.history))
-
-    def with_shortest_twig(self, shortest: float) -> Tree:
-        """Return the tree that this shortest twig would give. Nothing is recorded."""
-        return self._step({"tool": "shorten", "shortest": shortest}).tree
+            self._record(self.retracer.from_root(UNAIDED, tracing["root"], tracing["radius"]))
+        self.bench.report(self.item, summarise(self.history))
 
     def _record(self, step: Step) -> str | None:
-        history = self.history
         if step.tracing is None:
-            history.add(step.action, step.tree)
-            return None
-        before, had_tree = history.tracing, history.n_done > 0
-        is_anew = before is None or step.action["tool"] == "root"
-        has_drifted = not is_anew and not self._is_repeatable(before or {})
-        history.add(step.action, step.tree, tracing=step.tracing)
-        self._repeatable = self.image
-        if had_tree and before is None:
-            return REPLACED
-        lost = loss_message(losses_of(before), losses_of(step.tracing))
-        return f"{DRIFTED} {lost or 'Undo takes this step back.'}" if has_drifted else lost
+            self.history.add(step.action, step.tree)
+        else:
+            self.history.add(step.action, step.tree, tracing=step.tracing)
+            self.retracer.recorded(step)
+        return step.message
 
     def _step(self, action: Event) -> Step:
         match action["tool"]:
             case "root":
                 return self._rooted(action)
             case "flip":
-                return self._flipped(action)
-            case "shorten" | "exclude" | "include":
-                return self._with_option(action)
+                return self.retracer.flipped(self._place(action).tolist())
+            case "shorten":
+                return self.retracer.with_shortest_twig(action)
+            case "exclude":
+                return self.retracer.with_region(action.get("corners", ()))
+            case "include":
+                return self.retracer.without_region(action.get("region", -1))
             case "start":
                 return Step(action, self._started(action))
             case "snap" if len(self.image.shape) == 3:
@@ -182,96 +170,11 @@ class Editor:
                 return self._extended(action)
         return Step(action, self._corrected(action))
 
-    def _trace(self, how: Mapping[str, Any], chosen: list[Choice]) -> tuple[Tree, Event]:
-        """Run the tracer as an earlier tracing was run, and with the choices at junctions."""
-        forced = [[choice.place, choice.reading] for choice in chosen]
-        options = {"exclude": how.get("exclude", []), "shortest": how.get("shortest")}
-        tree, tracing = self.image.trace(how["root"], how["radius"], forced, **options)
-        return tree, tracing | options | {"outcomes": [choice.outcome for choice in chosen]}
-
-    def _with_corrections(self, action: Event, tree: Tree, tracing: Event) -> Step:
-        tree, losses = self._replay.onto(tree, tracing, action)
-        return Step(action, tree, tracing | {"lost": len(losses), "losses": losses})
-
-    def _retraced(self, action: Event, **changes: Any) -> Step:
-        before = self.history.tracing
-        how = before or {"root": self.options.root, "radius": self.options.root_radius}
-        traced = self._trace(how | changes, choices.choices_of(before))
-        return self._with_corrections(action, *traced)
-
     def _rooted(self, action: Event) -> Step:
-        if "at" in action:
-            root = self._place(action).tolist()
-            return self._retraced(action, root=root, radius=action.get("radius") or None)
-        unaided = {"tool": "root", "unaided": True}
-        return self._retraced(unaided, root=self.options.root, radius=self.options.root_radius)
-
-    def _with_option(self, action: Event) -> Step:
-        """Trace again with another shortest twig, or with a region more or less to leave out."""
-        before = self.history.tracing
-        if before is None and self.history.n_done:
-            raise InputError("this tree was not traced automatically", "use Delete instead")
-        if action["tool"] == "shorten":
-            return self._retraced(action, shortest=action.get("shortest", 0))
-        regions = list(before.get("exclude", []) if before else [])
-        if action["tool"] == "exclude":
-            if len(action.get("corners", ())) < 3:
-                raise InputError("that region is too small", "drag all the way around it")
-            regions.append(np.round(action["corners"], 1).tolist())
-        elif action.get("region", -1) in range(len(regions)):
-            del regions[action["region"]]
-        else:
-            raise InputError("there is no such region")
-        return self._retraced({"tool": action["tool"]}, exclude=regions)
-
-    def _is_repeatable(self, tracing: Event) -> bool:
-        """Tell whether the tracer still gives what it gave, as it may not after an upgrade."""
-        if self._repeatable is not self.image:
-            with suppress(InputError):
-                again = self._trace(tracing, choices.choices_of(tracing))[1]
-                if all(again[key] == tracing[key] for key in ("decisions", "confidence")):
-                    self._repeatable = self.image
-        return self._repeatable is self.image
-
-    def _flipped(self, action: Event) -> Step:
-        before, at = self.history.tracing, self._place(action).tolist()
-        junction = choices.nearest(choices.junctions_of(before), at) if before else None
-        if before is None or junction is None:
-            raise InputError("the tracer decided nothing there")
-        key = self.history.revision, junction.place, self.options
-        if self._flip_ahead is None or self._flip_ahead[0] != key:
-            if junction.kind != "bridge":
-                step = self._read_otherwise(action, before, junction)
-            elif junction.place in self.history.opened_gaps():
-                step = self._retraced(action | {"bridge": junction.place})
-            else:
-                step = self._gap_opened(junction.place)
-            self._flip_ahead = key, step
-        return self._flip_ahead[1]
-
-    def _read_otherwise(self, action: Event, before: Event, junction: Junction) -> Step:
-        for kept, place, reading, wanted in choices.flips(before, junction):
-            new = [Choice(place, reading, None)] if reading else []
-            tree, tracing = self._trace(before, kept + new)
-            if outcome := choices.outcome_at(tracing, place, wanted):
-                if new:
-                    tracing["outcomes"][-1] = outcome
-                action = action | {"was": [junction.kind], "reading": reading or outcome}
-                return self._with_corrections(action, tree, tracing)
-        raise InputError(
-            "the tracer finds no tree that reads this place the other way",
-            "use Re-attach to change it by hand",
-        )
-
-    def _gap_opened(self, place: list[float]) -> Step:
-        """Delete a bridge, with all that the root reaches only over it."""
-        tree = self.tree
-        assert tree.xyz is not None
-        away = project(np.append(place, 0)[:3], tree.xyz[tree.parent[1:]], tree.xyz[1:])[1]
-        if away.min(initial=np.inf) > 2 * operations.ON_TREE:
-            raise InputError("the tree no longer crosses this gap")
-        point = int(away.argmin()) + 1
-        return Step({"tool": "prune", "point": point, "gap": place}, operations.prune(tree, point))
+        if "at" not in action:
+            return self.retracer.from_root(UNAIDED, self.options.root, self.options.root_radius)
+        root = self._place(action).tolist()
+        return self.retracer.from_root(action, root, action.get("radius") or None)
 
     def _started(self, action: Event) -> Tree:
         snapper = self.image.snapper()
@@ -298,9 +201,10 @@ class Editor:
         anchor = self._point(action, "point") if "point" in action else None
         along = self._place(action, "along")
         reach = action.get("reach", 0) / self.image.grid.spacing[0]
-        tip = snapper.under_click(self._place(action), along, reach)
+        tip = snapper.under_click(tree, self._place(action), along, reach)
         point, path, radius = snapper.path(tree, tip, anchor)
-        point, path = operations.without_doubling(tree, point, path)
+        if anchor is not None:
+            point, path = operations.without_doubling(tree, anchor, path)
         extended = operations.extend(tree, point, path, radius[-len(path) :])
         return Step(action | {"point": point}, extended)
 

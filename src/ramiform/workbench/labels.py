@@ -10,7 +10,8 @@ from ramiform.sheets.cells import candidates
 from ramiform.sheets.names import find_name, tidy
 from ramiform.sources.annotations import ROLES
 from ramiform.wording import counted
-from ramiform.workbench.bench import ConflictError, Item, Workbench
+from ramiform.workbench.bench import ConflictError, Workbench
+from ramiform.workbench.item import Item
 
 NO_REASON = "no reason given"
 VALUES = (*ROLES, "columns", "imported")

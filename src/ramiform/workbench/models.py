@@ -18,8 +18,9 @@ from ramiform.runner import Runner
 from ramiform.tree.cohort import Cohort
 from ramiform.tree.drawing import draw_tree
 from ramiform.workbench.batch import Outcome, new_result, traced_cohort
-from ramiform.workbench.bench import Item, MissingError, Workbench
+from ramiform.workbench.bench import MissingError, Workbench
 from ramiform.workbench.intake import check_name
+from ramiform.workbench.item import Item
 from ramiform.workbench.listing import is_inside
 from ramiform.workbench.remedies import for_page
 from ramiform.workbench.trees import placed_tree

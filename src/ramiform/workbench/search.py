@@ -9,7 +9,8 @@ from ramiform.runner import Runner
 from ramiform.tree.canonical import point_branches
 from ramiform.tree.cohort import Cohort
 from ramiform.wording import counted
-from ramiform.workbench.bench import Item, Workbench
+from ramiform.workbench.bench import Workbench
+from ramiform.workbench.item import Item
 from ramiform.workbench.remedies import for_page
 from ramiform.workbench.trees import STATE_NOTES, cohort_of, placed_tree
 from ramiform.workbench.views import diagram_points

@@ -101,8 +101,18 @@ def serve(
 ) -> None:
     """Open the workbench on a folder, which is created if need be, until interrupted.
 
-    port: 0 takes a free one.
-    ready: called with the page's address.
+    Parameters
+    ----------
+    folder
+        The folder of images or trees. Results go into its ``ramiform-results``.
+    port
+        The port on 127.0.0.1; 0 takes a free one.
+    browser
+        Whether to open the page in the default browser.
+    jobs
+        The number of threads for tracing, studies and models; by default all cores.
+    ready
+        Called with the page's address once it can be opened.
     """
     server = Server(folder, port, jobs)
     ready(server.url)

@@ -12,7 +12,8 @@ from ramiform.sheets.read import Sheet, parse_sheet
 from ramiform.sources.annotations import ROLES, sheet_digest
 from ramiform.sources.rows import Row, locate_rows
 from ramiform.wording import counted, listed
-from ramiform.workbench.bench import Item, Workbench
+from ramiform.workbench.bench import Workbench
+from ramiform.workbench.item import Item
 from ramiform.workbench.listing import folder_of
 from ramiform.workbench.remedies import for_page
 
@@ -38,7 +39,7 @@ def import_sheet(
     """
     bench.require_sight()
     refuse_old_workbook(name)
-    names = Names(bench.read_all())
+    names = CaseFinder(bench.read_all())
     sheet = _parsed(data, name, chosen["file"], names)
     headings = [heading for heading in sheet.columns if heading != sheet.file_column]
     usual = {role: candidates(headings, role) for role in ROLES}
@@ -85,7 +86,7 @@ def import_sheet(
     }
 
 
-class Names:
+class CaseFinder:
     """Finds cases by the ways in which people name their files."""
 
     def __init__(self, items: list[Item]) -> None:
@@ -108,7 +109,7 @@ class Names:
         return found if len({item.entry.file for item in found}) == 1 else []
 
 
-def _parsed(data: bytes, name: str, file_column: str | None, names: Names) -> Sheet:
+def _parsed(data: bytes, name: str, file_column: str | None, names: CaseFinder) -> Sheet:
     """Without a usual heading for the files, take the column that names the most cases."""
     if file_column:
         return parse_sheet(data, name, file_column)

@@ -15,8 +15,9 @@ from ramiform.sources.listing import Listing
 from ramiform.tree.cohort import Cohort, InputRecord, Provenance
 from ramiform.tree.tree import Tree
 from ramiform.wording import counted
-from ramiform.workbench.bench import Item, Workbench
+from ramiform.workbench.bench import Workbench
 from ramiform.workbench.facts import as_error, read_trees
+from ramiform.workbench.item import Item
 from ramiform.workflows.trace.options import TraceOptions
 
 STATE_NOTES = {

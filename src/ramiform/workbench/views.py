@@ -16,9 +16,10 @@ from ramiform.files import write_durably
 from ramiform.tree.canonical import Form, canonical_form, point_branches
 from ramiform.tree.drawing import diagram, draw_tree, view_axes
 from ramiform.tree.tree import Floats, Ints, Tree
-from ramiform.workbench.bench import FIELDS, Item, Workbench
+from ramiform.workbench.bench import FIELDS, Workbench
 from ramiform.workbench.editor import Editor
 from ramiform.workbench.images import OpenImage, read_pixels
+from ramiform.workbench.item import Item
 from ramiform.workbench.remedies import for_page
 from ramiform.workbench.trees import drawn_tree, placed_tree
 

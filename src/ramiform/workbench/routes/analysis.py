@@ -14,7 +14,7 @@ from ramiform.workbench import batch, intake, learning, models, studies
 from ramiform.workbench.bench import DRAFT, Workbench
 from ramiform.workbench.editor import Editors
 from ramiform.workbench.jobs import Jobs, Work
-from ramiform.workbench.routes.case import Case
+from ramiform.workbench.routes.case import NamedItem
 from ramiform.workbench.routes.replies import attachment, packed, plain, receive_file
 from ramiform.workbench.search import Finder, side_by_side
 
@@ -93,11 +93,11 @@ def analysis_routes(bench: Workbench, editors: Editors, jobs: Jobs) -> APIRouter
         return FileResponse(studies.study_file(bench, name, file), headers=headers)
 
     @router.get("/cases/{case_id}/nearest")
-    def nearest(item: Case, method: str = "", other_subjects: bool = False) -> Response:
+    def nearest(item: NamedItem, method: str = "", other_subjects: bool = False) -> Response:
         return plain(finder.nearest(item, method or None, other_subjects))
 
     @router.get("/cases/{case_id}/match/{other}")
-    def match(item: Case, other: str) -> Response:
+    def match(item: NamedItem, other: str) -> Response:
         return packed(side_by_side(bench, item, bench.item(other)))
 
     @router.get("/models")
@@ -105,7 +105,7 @@ def analysis_routes(bench: Workbench, editors: Editors, jobs: Jobs) -> APIRouter
         return plain(list(models.find_models(bench)))
 
     @router.get("/cases/{case_id}/prediction")
-    def prediction(item: Case, model: str) -> Response:
+    def prediction(item: NamedItem, model: str) -> Response:
         return plain(models.predict_case(bench, model, item))
 
     @router.get("/model")

@@ -7,8 +7,9 @@ from pydantic import BaseModel, Field
 
 from ramiform.formats.writers import WRITTEN, output_names, tree_bytes
 from ramiform.workbench import trees, views
-from ramiform.workbench.bench import Item, Workbench
+from ramiform.workbench.bench import Workbench
 from ramiform.workbench.editor import Editors
+from ramiform.workbench.item import Item
 from ramiform.workbench.routes.replies import attachment, packed, plain
 
 Number = Annotated[float, Field(ge=-1e15, le=1e15)]
@@ -51,20 +52,20 @@ def find_case(request: Request, case_id: str) -> Item:
     return item
 
 
-Case = Annotated[Item, Depends(find_case)]
+NamedItem = Annotated[Item, Depends(find_case)]
 
 
 def case_routes(bench: Workbench, editors: Editors) -> APIRouter:
     router = APIRouter(prefix="/cases/{case_id}")
 
     @router.get("")
-    def show(item: Case) -> Response:
+    def show(item: NamedItem) -> Response:
         editor = editors.of(item)
         with editor.lock:
             return packed(views.case_view(editor))
 
     @router.post("/edit")
-    def edit(item: Case, wish: Edit) -> Response:
+    def edit(item: NamedItem, wish: Edit) -> Response:
         editor = editors.of(item)
         with editor.lock:
             # The same key again means that our reply was lost, not that more is wanted.
@@ -75,7 +76,7 @@ def case_routes(bench: Workbench, editors: Editors) -> APIRouter:
             return packed(views.case_view(editor) | {"message": editor.last_message})
 
     @router.post("/prepare")
-    def prepare(item: Case, wish: Preparation) -> Response:
+    def prepare(item: NamedItem, wish: Preparation) -> Response:
         if wish.flip is None:
             editors.of(item).prepare(wish.snap)
         else:
@@ -83,22 +84,23 @@ def case_routes(bench: Workbench, editors: Editors) -> APIRouter:
         return plain({})
 
     @router.post("/twigs")
-    def preview_twigs(item: Case, wish: Twigs) -> Response:
+    def preview_twigs(item: NamedItem, wish: Twigs) -> Response:
         editor = editors.of(item)
         with editor.lock:
-            return packed(views.outline(editor.with_shortest_twig(wish.shortest)))
+            action = {"tool": "shorten", "shortest": wish.shortest}
+            return packed(views.outline(editor.retracer.with_shortest_twig(action).tree))
 
     @router.get("/backdrop")
-    def backdrop(item: Case) -> Response:
+    def backdrop(item: NamedItem) -> Response:
         return packed(views.backdrop(editors.of(item), bench.settings.blind))
 
     @router.get("/thumbnail")
-    def thumbnail(item: Case) -> Response:
+    def thumbnail(item: NamedItem) -> Response:
         data, kind = views.thumbnail(bench, item)
         return Response(data, media_type=kind)
 
     @router.get("/tree")
-    def tree(item: Case) -> Response:
+    def tree(item: NamedItem) -> Response:
         bench.require_sight()
         placed = trees.placed_tree(bench, item)
         kind = "newick" if placed.xyz is None else "swc"
