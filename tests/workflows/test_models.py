@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ramiform.classify.model import HEADER
+from ramiform.classify.model import HEADER, Model
 from ramiform.classify.outliers import RIDGE, OutlierTest
 from ramiform.classify.words import WordClassifier
+from ramiform.describe.words.profiles import profile_trees
 from ramiform.formats.writers import write_tree
 from ramiform.tree.cuts import Cut
 from ramiform.tree.tree import Tree
@@ -136,7 +137,7 @@ def test_a_subjects_odd_tree_is_left_out_of_its_pool(folder):
 def test_the_outlier_distance_is_mahalanobis(rng):
     values, new = rng.lognormal(size=(2, 12, 30))
     known = rng.random(30) < 0.7
-    test = OutlierTest.fit(values, np.arange(12), known[None])
+    test, _ = OutlierTest.fit(values, np.arange(12), known[None])
     scores = test.scores[:, known].astype(float)
     covariance = scores.T @ scores / 12 + RIDGE * np.eye(known.sum())
     z = ((np.arcsinh(4 * new / test.typical) - test.mean) / test.deviation)[:, known]
@@ -216,3 +217,17 @@ def test_models_of_every_format_predict_as_they_did(run, stored):
     assert found["probabilities"] == pytest.approx(expected["probabilities"], abs=1e-3)
     for near, known in zip(found["nearest"], expected["nearest"], strict=True):
         assert near == known | {"score": pytest.approx(known["score"], abs=2e-3)}
+
+
+def test_a_saved_model_keeps_and_applies_its_joint_limit(folder):
+    model = Model.load(folder / "model")
+    profiles = list(profile_trees(open_source(folder / "new.csv").trees))
+    points = model.learner.points(profiles)
+
+    def n_unusual(jointly):
+        novelty = replace(model.novelty, farthest_jointly=jointly)
+        return sum(map(bool, novelty.reasons(model.learner, profiles, points)))
+
+    limit = model.novelty.farthest_jointly
+    assert n_unusual(limit) == 0
+    assert n_unusual(limit / 3) == len(profiles)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ramiform.classify.learner import Learner, first_seen
-from ramiform.classify.outliers import OutlierTest
+from ramiform.classify.outliers import OutlierTest, usual_limit
 from ramiform.classify.ridge import Points, distances, landmark_rows
 from ramiform.describe.words.attributes import STATISTIC, Has
 from ramiform.describe.words.profiles import Profile
@@ -47,11 +47,14 @@ class Novelty:
     farthest: the greatest usual distance to the nearest training tree of another subject.
     sizes: (2, len(SIZES)) the training trees' least and greatest sizes.
     outliers: the test of whole-tree statistics. Models of format 1 have none.
+    farthest_jointly: the greatest usual geometric mean of those two distances. It catches a tree
+        that is rather far in both, though within each limit. Infinite if a model has none.
     """
 
     farthest: float
     sizes: Floats
     outliers: OutlierTest | None
+    farthest_jointly: float
 
     @classmethod
     def fit(cls, learner: Learner, profiles: Sequence[Profile], subjects: Ints) -> "Novelty":
@@ -59,19 +62,21 @@ class Novelty:
         vocabulary = learner.vocabulary
         order = fixed_order(profiles, vocabulary.uses)
         sizes = _sizes(profiles, learner)
-        whole = np.array([i for i in order if not vocabulary.uses & ~profiles[i].has])
-        sample = evenly(whole, MOST_TREES)
+        marks = order[landmark_rows(len(order))]
+        whole = np.flatnonzero([not vocabulary.uses & ~profiles[i].has for i in marks])
+        among_marks = evenly(whole, MOST_TREES)
+        sample = marks[among_marks]
         values = statistics_of([profiles[i] for i in sample], vocabulary.unit)
-        outliers = None
+        by_words = _nearest_other(learner, subjects[marks])
+        outliers, jointly = None, np.inf
         if len(sample) > 1:
             in_order = first_seen(subjects[sample].tolist())
             subsets = np.array([_known(vocabulary, lacking) for lacking in MAY_LACK])
-            outliers = OutlierTest.fit(values[:, vocabulary.statistics], in_order, subsets)
-        return cls(
-            _farthest(learner, subjects[order[landmark_rows(len(order))]]),
-            np.array([np.fmin.reduce(sizes), np.fmax.reduce(sizes)]),
-            outliers,
-        )
+            values = values[:, vocabulary.statistics]
+            outliers, by_statistics = OutlierTest.fit(values, in_order, subsets)
+            jointly = usual_limit(np.sqrt(by_words[among_marks] * by_statistics))
+        extremes = np.array([np.fmin.reduce(sizes), np.fmax.reduce(sizes)])
+        return cls(_fence(by_words), extremes, outliers, jointly)
 
     def reasons(
         self, learner: Learner, profiles: Sequence[Profile], points: Points
@@ -105,10 +110,17 @@ class Novelty:
         for lacking in np.unique(points.lacking):
             rows = np.flatnonzero(points.lacking == lacking)
             metric = learner.metrics[0] * ((points.needs & lacking) == 0)
+            by_words = np.empty(len(rows))
             for part, squares in distances(points[rows], learner.marks, metric):
-                far[rows[part]] = np.sqrt(squares.min(axis=1)) > self.farthest
-            if self.outliers is not None:
-                far[rows] |= self.outliers.flags(values[rows], _known(vocabulary, lacking))
+                by_words[part] = np.sqrt(squares.min(axis=1))
+            far[rows] = by_words > self.farthest
+            if self.outliers is None:
+                continue
+            known = _known(vocabulary, lacking)
+            by_statistics = self.outliers.distances(values[rows], known)
+            far[rows] |= by_statistics > self.outliers.limit(known)
+            if known.all():
+                far[rows] |= np.sqrt(by_words * by_statistics) > self.farthest_jointly
         return far
 
     def _odd_sizes(self, sizes: Floats) -> list[str]:
@@ -124,12 +136,19 @@ class Novelty:
 
     def to_arrays(self) -> Arrays:
         outliers = {} if self.outliers is None else self.outliers.to_arrays()
-        return {"farthest": np.array(self.farthest), "sizes": self.sizes, **outliers}
+        return {
+            "farthest": np.array(self.farthest),
+            "farthest_jointly": np.array(self.farthest_jointly),
+            "sizes": self.sizes,
+            **outliers,
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Novelty":
         outliers = OutlierTest.from_arrays(arrays) if "limits" in arrays else None
-        return cls(float(arrays["farthest"]), arrays["sizes"].reshape(2, len(SIZES)), outliers)
+        sizes = arrays["sizes"].reshape(2, len(SIZES))
+        jointly = float(arrays.get("farthest_jointly", np.inf))
+        return cls(float(arrays["farthest"]), sizes, outliers, jointly)
 
 
 def lacks(bits: int) -> str:
@@ -142,12 +161,15 @@ def _known(vocabulary: Vocabulary, lacking: int) -> Bools:
     return (STATISTIC_NEEDS[vocabulary.statistics] & lacking) == 0
 
 
-def _farthest(learner: Learner, subjects: Ints) -> float:
-    """Return ``Novelty.farthest``, given the subjects of ``learner.marks``."""
+def _nearest_other(learner: Learner, subjects: Ints) -> Floats:
+    """Return how far each of ``learner.marks`` is from the nearest of another subject."""
     ((_, squares),) = distances(learner.marks, learner.marks, learner.metrics[0])
     if not np.ptp(subjects):
         subjects = np.arange(len(subjects))
-    nearest = np.sqrt(np.where(subjects[:, None] != subjects, squares, np.inf).min(axis=1))
+    return np.sqrt(np.where(subjects[:, None] != subjects, squares, np.inf).min(axis=1))
+
+
+def _fence(nearest: Floats) -> float:
     low, high = np.quantile(nearest, [0.25, 0.75])
     return float(max(high + FENCE * (high - low), LEAST_MARGIN * high, 0.01))
 

@@ -40,8 +40,11 @@ class OutlierTest:
     limits: Floats
 
     @classmethod
-    def fit(cls, values: Floats, subjects: Ints, subsets: Bools) -> "OutlierTest":
-        """Learn from (trees, statistics) values, with NaN for what does not apply to a tree."""
+    def fit(cls, values: Floats, subjects: Ints, subsets: Bools) -> tuple["OutlierTest", Floats]:
+        """Learn from (trees, statistics) values, with NaN for what does not apply to a tree.
+
+        Also returns each tree's distance by the fullest subset, when its subject is held out.
+        """
         if not np.ptp(subjects):
             subjects = np.arange(len(subjects))
         folds = np.unique(subjects, return_inverse=True)[1] % FOLDS
@@ -53,14 +56,15 @@ class OutlierTest:
             for distances, known in zip(held_out, subsets, strict=True):
                 distances[folds == fold] = others.distances(values[folds == fold], known)
         # A tree that lacks something is judged on less evidence, so it gets no margin.
-        margins = np.where(subsets.all(axis=1), MOST_MARGIN, 1.0)
-        limits = np.array(list(map(_limit, held_out, margins)))
-        return replace(cls._of(values), subsets=subsets, limits=limits)
+        is_whole = subsets.all(axis=1)
+        margins = np.where(is_whole, MOST_MARGIN, 1.0)
+        limits = np.array(list(map(usual_limit, held_out, margins)))
+        fullest = subsets.sum(axis=1).argmax()
+        return replace(cls._of(values), subsets=subsets, limits=limits), held_out[fullest]
 
-    def flags(self, values: Floats, known: Bools) -> Bools:
-        """Say which trees lie too far out. None does if ``known`` is not among the subsets."""
-        limit = self.limits[(self.subsets == known).all(axis=1)].min(initial=np.inf)
-        return self.distances(values, known) > limit
+    def limit(self, known: Bools) -> float:
+        """Return the greatest usual distance, or infinity if ``known`` is none of the subsets."""
+        return float(self.limits[(self.subsets == known).all(axis=1)].min(initial=np.inf))
 
     @classmethod
     def _of(cls, values: Floats) -> "OutlierTest":
@@ -94,7 +98,8 @@ class OutlierTest:
         return cls(*(arrays[field.name] for field in fields(cls)))
 
 
-def _limit(distances: Floats, margin: float) -> float:
+def usual_limit(distances: Floats, margin: float = MOST_MARGIN) -> float:
+    """Return the distance that nearly all of these held-out trees stay within."""
     median, most = np.quantile(distances, [0.5, 0.95])
     nearly_all = np.quantile(distances, 0.98, method="weibull")
     return float(max(min(nearly_all, margin * most), LEAST_MARGIN * median, LEAST_DEVIATION))
