@@ -303,3 +303,45 @@ def test_each_column_of_an_edge_list_has_its_own_unit(tmp_path, edges, resolutio
     tree = read_tree(tmp_path / "edges.csv")
     assert (tree.unit, length(tree), length(replace(tree, length=None))) == ("um", 5, 5)
     assert tree.radius == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "unit"),
+    [
+        ("id type x y z diameter parent", "1 3 0 0 0 2 -1|2 3 1 2 3 4 1", None),
+        ("# n type x y z diameter parent", "1 3 0 0 0 2 -1|2 3 1 2 3 4 1", None),
+        ("# id type z y x radius parent", "1 3 0 0 0 1 -1|2 3 3 2 1 2 1", None),
+        ("# id,x,y,z,r,type,parent_id", "1,0,0,0,1,3,-1|2,1,2,3,2,3,1", None),
+        ("# columns: id type x y z r parent", "1 3 0 0 0 1 -1 0|2 3 1 2 3 2 1 0", None),
+        ("id,type,x [um],y [um],z [nm],r (mm),p", "1,3,0,0,0,1e-3,-1|2,3,1,2,3e3,2e-3,1", "um"),
+        ("id type z_nm y_um x_um diameter_um parent", "1 3 0 0 0 2 -1|2 3 3e3 2 1 4 1", "um"),
+        ("# UNITS mm", "1 3 0 0 0 1 -1|2 3 1 2 3 2 1", "mm"),
+        ("# units are in microns.", "1 3 0 0 0 1 -1|2 3 1 2 3 2 1", "um"),
+    ],
+)
+def test_swc_headings_give_each_column_its_meaning(header, rows, unit):
+    tree = parsed("\n".join([header, *rows.split("|")]), "swc").tree
+    assert tree.xyz[1] == pytest.approx([1, 2, 3])
+    assert tree.radius == pytest.approx([1, 2])
+    assert tree.unit == unit
+
+
+def test_swc_columns_in_pixels_and_in_lengths_do_not_mix():
+    with pytest.raises(InputError, match="its z is in um"):
+        parsed("id type x(px) y(px) z(um) r parent\n" + Y, "swc")
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    ["{'weight': 10}", "{'weight': 3, 'colour': '#f00', 'length': np.float64(10.0)}"],
+)
+@pytest.mark.parametrize("mark", [" ", ","])
+def test_edge_lists_from_networkx_keep_their_lengths(attributes, mark):
+    text = "\n".join(mark.join([*edge, attributes]) for edge in ("12", "23", "24"))
+    assert length(parsed(text, "edges").tree) == 30
+
+
+def test_a_network_in_extended_newick_is_no_tree():
+    with pytest.raises(InputError, match="network"):
+        parsed("((a,(b)#H1),(#H1,c));", "newick")
+    assert parsed("((a #1,b #1),c#H1);", "newick").tree.n_points == 5

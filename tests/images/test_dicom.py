@@ -41,6 +41,11 @@ AXIAL = [1, 0, 0, 0, 1, 0]
             (0.9, 0.9),
             "calibrated",
         ),
+        (
+            {"ImagePlanePixelSpacing": [3, 3], "RTImageSID": 1500, "RadiationMachineSAD": 1000},
+            (2, 2),
+            "of 1.5",
+        ),
         ({"PixelAspectRatio": [3, 2]}, (1, 1.5), "px, from DICOM Pixel Aspect Ratio"),
         ({"PixelSpacing": ""}, (1, 1), "in pixels"),
     ],

@@ -127,3 +127,11 @@ def test_any_letters_may_stand_in_a_path(tmp_path, suffix):
         (folder / "a.raw").rename(folder / "Gefäß.raw")
         path.write_bytes(path.read_bytes().replace(b"a.raw", "Gefäß.raw".encode()))
     assert np.array_equal(read_image(path).pixels, pixels)
+
+
+def test_a_gif_states_the_shape_of_its_pixels(tmp_path):
+    path = tmp_path / "a.gif"
+    Pillow.new("L", (9, 8)).save(path)
+    data = path.read_bytes()
+    path.write_bytes(data[:12] + bytes([2 * 64 - 15]) + data[13:])
+    assert read_image(path).grid.spacing[:2] == (2, 1)

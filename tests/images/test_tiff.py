@@ -174,3 +174,19 @@ def test_one_file_of_an_ome_set(tmp_path, volume):
     assert (spread(Z=6, C=2).layers, spread(Z=2, T=6).layers) == (None, "frame")
     with pytest.raises(InputError, match="spread over several files"):
         spread(Z=12)
+
+
+@pytest.mark.parametrize(("heights", "step"), [([9, 6, 3, 0, -3], 3), ([0, 0, 0, 0, 0], 0.2)])
+def test_ome_planes_give_the_slice_spacing_by_their_positions(tmp_path, heights, step):
+    planes = {"PositionZ": [1000 * z for z in heights], "PositionZUnit": ["nm"] * 5}
+    metadata = {"axes": "ZYX", "PhysicalSizeX": 0.2, "Plane": planes}
+    tifffile.imwrite(tmp_path / "a.ome.tif", np.zeros((5, 8, 9), np.uint8), metadata=metadata)
+    assert read_image(tmp_path / "a.ome.tif").grid.spacing == pytest.approx((0.2, 0.2, step))
+
+
+def test_an_aperio_slide_states_its_pixel_size(tmp_path):
+    description = "Aperio Image Library v12\r\n9x8 |AppMag = 20|MPP = 0.499|Left = 2"
+    pixels = np.zeros((8, 9, 3), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", pixels, description=description, metadata=None)
+    grid = read_image(tmp_path / "a.tif").grid
+    assert (grid.spacing[:2], grid.unit) == ((0.499, 0.499), "um")

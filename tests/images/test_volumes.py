@@ -234,3 +234,15 @@ def test_metaimage_fields(tmp_path, volume):
         volume.tobytes(), "ElementSize = 1 2 3", "Position = 1 1 1", "DistanceUnits = cm"
     ).grid
     assert (position(grid, (1, 1, 1)).tolist(), grid.unit) == ([20, 30, 40], "mm")
+
+
+def test_a_metaimage_sequence_has_frames_and_no_depth(tmp_path):
+    frames = np.arange(120, dtype=np.uint8).reshape(4, 5, 6)
+    header = (
+        b"NDims = 3\nDimSize = 6 5 4\nKinds = domain domain list\nElementSpacing = 0.5 0.25 1\n"
+        b"ElementType = MET_UCHAR\nElementDataFile = LOCAL\n"
+    )
+    (tmp_path / "a.mha").write_bytes(header + frames.tobytes())
+    image = read_image(tmp_path / "a.mha")
+    assert (image.layers, image.grid.spacing[:2]) == ("frame", (0.5, 0.25))
+    assert np.array_equal(image.pixels, np.moveaxis(frames, 0, -1))

@@ -25,6 +25,8 @@ TO = r"(target|to|child|end|node2|nodeb|n2|v|node|id)(node)?(id)?"
 LENGTH = rf"(edge|branch)?(length|len|distance|weight){UNITS}"
 NODE = r"(node|vertex)?(id|name)?"
 NO_NODE = frozenset(["", "-1"])  # such a row marks its other node as a root
+# NetworkX ends each line with a dictionary of the edge's attributes.
+ATTRIBUTES = re.compile(r"([ \t,;|])\{(.*)\}\s*+$")
 MAX_TITLE_LINES = 50
 SLACK = 1.05  # an edge may be this much shorter than the distance between its ends, by rounding
 MISFITS_NOTED = 0.02  # the share of edges shorter than that at which it is reported,
@@ -117,7 +119,8 @@ def _table(data: bytes, file: str | None, heading: str) -> _Table:
         text = as_text(data)
     except InputError as error:
         raise InputError(error.cause, error.remedy, file) from None
-    kept = {n: line.partition("#")[0].strip(" ") for n, line in enumerate(text.split("\n"), 1)}
+    numbered = enumerate(map(_with_plain_length, text.split("\n")), 1)
+    kept = {n: line.partition("#")[0].strip(" ") for n, line in numbered}
     kept = {n: line for n, line in kept.items() if line.strip(' \t,;|"')}
     if not kept:
         raise InputError("it holds no rows", "export it again", file)
@@ -160,6 +163,18 @@ def _table(data: bytes, file: str | None, heading: str) -> _Table:
     return _Table(file, headings, rows, lines)
 
 
+def _with_plain_length(line: str) -> str:
+    """Put the length in place of a dictionary of attributes."""
+    found = ATTRIBUTES.search(line) if line.rstrip().endswith("}") else None
+    if found is None:
+        return line
+    nodes, mark, attributes = line[: found.start()], found[1], found[2]
+    for name in ("length", "weight"):
+        if length := re.search(rf"'{name}': (?:np\.\w+\()?([^,)]+)", attributes):
+            return nodes + mark + length[1]
+    return nodes
+
+
 def _is_number(text: str) -> bool:
     return bool(PLAIN_NUMBER.fullmatch(text.replace(",", ".")))
 
@@ -179,9 +194,7 @@ def _tree(edges: _Table, nodes: _Table | None, scale: Floats | None, unit: str |
     if not ends:
         raise InputError("it holds no edges", "export it again", edges.file)
     a, b = np.array(ends).T
-    # NetworkX writes each edge's attributes as a dictionary.
-    plain = third is not None and not edges.rows[0][third].startswith("{")
-    length = edges.numbers(third, "length")[real] if third is not None and plain else None
+    length = None if third is None else edges.numbers(third, "length")[real]
     if length is not None and not (length >= 0).all():
         line = np.array(edges.lines)[real][(length >= 0).argmin()]
         raise InputError("a length is missing or negative", "correct it", edges.file, int(line))

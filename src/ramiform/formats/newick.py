@@ -22,6 +22,7 @@ DECIMAL_COMMA = re.compile(r":\s*\d+,\d+(?:[eE][-+]?\d+)?\s*[,);]")
 QUOTED = r"\[[^\[\]]*+\]|'[^']*+'"
 NEXUS_STATEMENT = re.compile(rf"(?:{QUOTED}|[^;])++;?")
 NEXUS_TREE = re.compile(rf"(?:\s|{QUOTED})*+u?tree\s(?:{QUOTED}|[^=])*+=", re.IGNORECASE)
+HYBRID = re.compile(r"#(?:H|LGT|R)\d++")  # extended Newick repeats this at each of a node's parents
 NOT_NEWICK = "a Newick tree looks like ((a,b),c);"
 
 
@@ -46,6 +47,9 @@ def parse(data: bytes) -> list[Assembly]:
         comma = np.isnan(length[1:]).any() and DECIMAL_COMMA.search(text, begun, place + 1)
         if comma:
             raise refuse("a length seems to have a decimal comma", comma.start(), "use a dot")
+        hybrids = HYBRID.findall(text, begun, place)
+        if len(set(hybrids)) < len(hybrids):
+            raise refuse("it is a network, in which a node has two parents", place, "export a tree")
         trees.append(_tree(parent, length, unit))
 
     for match in TOKEN.finditer(text):

@@ -17,15 +17,16 @@ from ramiform.formats.schematic import (
     without_schematic,
 )
 from ramiform.formats.swc_dialects import (
-    COLUMNS,
     Dialect,
     File,
     check_one_point,
+    last_line,
     line_at,
     opened,
     row_error,
 )
 from ramiform.formats.swc_header import stated_offset, stated_unit, with_factors_noted
+from ramiform.formats.swc_headings import COLUMNS, scale_of
 from ramiform.tree.assembly import Assembly, Points, assemble
 from ramiform.tree.tree import Floats, Ints, Tree, frozen
 from ramiform.wording import counted
@@ -88,7 +89,9 @@ def _trees(files: list[File], dialect: Dialect) -> Iterator[Assembly | InputErro
                 check_one_point(file, file.start + at, end - top)
             own = slice(int(plain) - 1 if plain else top, end)
             header = file.data[: file.start].decode()
-            unit, rescaled = _apply_header(header, xyz[own], radius[own])
+            unit, rescaled = _apply_header(
+                header, last_line(file.data[: file.start]), xyz[own], radius[own]
+            )
             if plain:
                 extras = radius[own] if wide else None, kind[own] if typed else None
                 tree = Tree.trusted(parent[own], xyz[own], *extras, None, unit)
@@ -103,19 +106,25 @@ def _trees(files: list[File], dialect: Dialect) -> Iterator[Assembly | InputErro
             yield error
 
 
-def _apply_header(header: str, xyz: Floats, radius: Floats) -> tuple[str | None, bool]:
+def _apply_header(
+    header: str, heading: str, xyz: Floats, radius: Floats
+) -> tuple[str | None, bool]:
     """Change the numbers as the header asks. Return their unit, and whether lengths changed."""
     if not header:
         return None, False
     if UNKNOWN_RADII in header:
         radius[radius == 0] = np.nan
+    unit_of_x, of_columns = scale_of(heading)
+    if of_columns is not None:
+        xyz *= of_columns[:3]
+        radius *= of_columns[3]
     if (offset := stated_offset(header)) is not None:
         xyz += offset
     unit, factors = stated_unit(header)
     if factors is not None:
         xyz *= factors
         radius *= factors[0]
-    return unit, factors is not None
+    return unit or unit_of_x, factors is not None or of_columns is not None
 
 
 def from_ids(

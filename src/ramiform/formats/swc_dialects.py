@@ -8,17 +8,9 @@ from typing import NamedTuple
 from ramiform.content import as_text
 from ramiform.errors import InputError
 from ramiform.formats import swc_rows as rows
+from ramiform.formats.swc_headings import COLUMNS, STANDARD_ROLES, roles_in_comment, roles_of
 from ramiform.wording import counted
 
-COLUMNS = ("id", "type", "x", "y", "z", "radius", "parent")
-HEADINGS = (
-    r"(node|point|sample|row|treenode)?(id|no|number|index)|n|node|sample",
-    r"(swc|node|structure)?(type|label)(id)?|t|structure(identifier)?",
-    *(rf"(pos|position)?{axis}(pos|position|coord|coordinate)?" for axis in "xyz"),
-    r"r|rad|radius",
-    r"p|pid|link|parent(node|sample|point)?(id|no|index)?",
-)
-STANDARD_ROLES = tuple(range(len(COLUMNS)))
 LONGEST_LINE = 4096  # bytes that are looked at
 COMMA = ord(",")
 MAX_TITLE_LINES = 50
@@ -55,7 +47,17 @@ def opened(data: bytes) -> File:
     if not data.endswith(b"\n"):
         data = data.rstrip(b"\x1a") + b"\n"
     start = _after_comments(data, 0)
-    return File(data, start, Dialect()) if PLAIN_ROW.match(data, start) else _sniffed(data, start)
+    roles = roles_in_comment(last_line(data[:start]))
+    if PLAIN_ROW.match(data, start):
+        return File(data, start, Dialect(roles))
+    return _sniffed(data, start, roles)
+
+
+def last_line(header: bytes) -> str:
+    """Return the line above the points, where headings stand."""
+    header = header.rstrip()
+    start = max(header.rfind(b"\n"), header.rfind(b"\r")) + 1
+    return header[start : start + LONGEST_LINE].decode(errors="replace")
 
 
 def _plain_comment(comment: re.Match[bytes]) -> bytes:
@@ -96,9 +98,9 @@ def line_at(data: bytes, at: int) -> int:
     return 1 + data.count(b"\n", 0, at) + data.count(b"\r", 0, at) - data.count(b"\r\n", 0, at)
 
 
-def _sniffed(data: bytes, start: int) -> File:
+def _sniffed(data: bytes, start: int, roles: tuple[int, ...]) -> File:
     """Skip titles and headings, and work out how the first point's line is written."""
-    roles, line = STANDARD_ROLES, ""
+    line = ""
     for _ in range(MAX_TITLE_LINES):
         end = LINE.match(data, start).end()  # type: ignore[union-attr]
         line = (
@@ -108,7 +110,7 @@ def _sniffed(data: bytes, start: int) -> File:
         numbers = sum(bool(NUMBER.fullmatch(word)) for word in words)
         if start == len(data) or 2 * numbers > len(words):
             break
-        roles = _roles(line, line_at(data, start)) if not numbers and len(words) > 6 else roles
+        roles = roles_of(line, line_at(data, start)) if not numbers and len(words) > 6 else roles
         start = _after_comments(data, end)
     spaced = line.split()
     commas = "," in line and (len(spaced) < 7 or any(word.endswith(",") for word in spaced))
@@ -130,27 +132,6 @@ def _unquoted(body: bytes, delimiter: str) -> bytes:
     except csv.Error:
         raise InputError("a value is far too long", "check that it is an SWC file") from None
     return "".join(";".join(row) + "\n" for row in cells).encode()
-
-
-def _roles(heading: str, line: int) -> tuple[int, ...]:
-    """Return what each column holds, going by a row of headings."""
-    heading = re.sub(r"\s*[(\[].*?[)\]]", "", heading.lower())
-    cells = re.split(r"[;,|\t]", heading.strip(" "))
-    names = [re.sub(r"[^a-z]", "", cell) for cell in (cells if cells[6:] else heading.split())]
-    found = [
-        next((i for i, name in enumerate(names) if re.fullmatch(pattern, name)), None)
-        for pattern in HEADINGS
-    ]
-    if None not in found:
-        width = max(place or 0 for place in found) + 1
-        return tuple(found.index(i) if i in found else rows.UNUSED for i in range(width))
-    if sum(place not in (role, None) for role, place in enumerate(found)) > 1:
-        raise InputError(
-            f"its columns are in another order and none is headed '{COLUMNS[found.index(None)]}'",
-            f"head them {', '.join(COLUMNS)}",
-            line=line,
-        )
-    return STANDARD_ROLES
 
 
 def row_error(file: File, at: int, fault: int, column: int) -> InputError:

@@ -12,9 +12,11 @@ from ramiform.tree.units import unit_named
 
 NUMBER = r"[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?\d++)?+"
 NUMBERS = rf"{NUMBER}(?:[ \t,]++{NUMBER}){{0,2}}+"
+UNITS_ARE = r"units?(?: are)?(?: in)?(?=[ \t]++[a-z]++[ \t.]*+[\r\n])"  # one word must end the line
 # "unit: um", or navis's '"units": "8 nanometer"' and '"units": "[4 4 40] nanometer"'.
 UNIT = re.compile(
-    r'(?:#[ \t]*+(?:units?[ \t]*+[:=]|all positions and radii in)|"units": *+")[ \t\[]*+'
+    rf"(?:#[ \t]*+(?:units?[ \t]*+[:=]|{UNITS_ARE}|all positions and radii in)"
+    r'|"units": *+")[ \t\[]*+'
     rf"(?P<size>{NUMBERS})?+[ \t\]]*+(?P<unit>[a-z]++)"
 )
 UNIT_OF_X = re.compile(r"\bx ?[(\[] *+(?P<unit>[a-z]++) *+[)\]]\W++y\b")

@@ -27,7 +27,9 @@ def read_metaimage(stream: BinaryIO, folder: Path | None = None) -> Image:
     fields = _fields(stream)
     dimensions, channels = int(fields["ndims"]), int(fields.get("elementnumberofchannels", 1))
     sizes = [int(size) for size in fields["dimsize"].split()[:dimensions]]
-    shape, axes = [*sizes[::-1], channels], AXES[:dimensions][::-1] + "C"
+    declared = _axes(fields, dimensions)
+    spatial = sum(axis in "XYZ" for axis in declared)
+    shape, axes = [*sizes[::-1], channels], declared[::-1] + "C"
     big = _is_set(fields, "binarydatabyteordermsb") or _is_set(fields, "elementbyteordermsb")
     name = fields["elementtype"].upper().removeprefix("MET_").removesuffix("_ARRAY")
     dtype = np.dtype((">" if big else "<") + TYPES[name])
@@ -37,9 +39,16 @@ def read_metaimage(stream: BinaryIO, folder: Path | None = None) -> Image:
             stream = files.enter_context(volumes.file_beside(folder, held_in).open("rb"))
         pixels = _values(stream, fields, shape, dtype)
     # The format cannot declare colour. Layers of masks are volumes, or hold only 0 and 1.
-    if channels in (3, 4) and name == "UCHAR" and dimensions == 2 and pixels.max() > 1:
-        axes = "YXS"
-    return volumes.volume_image(pixels, axes, _geometry(fields, dimensions), "MetaImage")
+    if channels in (3, 4) and name == "UCHAR" and spatial == 2 and pixels.max() > 1:
+        axes = declared[::-1] + "S"
+    return volumes.volume_image(pixels, axes, _geometry(fields, dimensions, spatial), "MetaImage")
+
+
+def _axes(fields: Fields, dimensions: int) -> str:
+    """Return the axes, fastest first. A recorded sequence declares that its third is no depth."""
+    if dimensions == 3 and fields.get("kinds", "").lower().split()[2:] in (["list"], ["time"]):
+        return "XYT"
+    return AXES[:dimensions]
 
 
 def _fields(stream: BinaryIO) -> Fields:
@@ -69,7 +78,7 @@ def _values(
     return volumes.read_binary(volumes.inflated(stream) if packed else stream, shape, dtype)
 
 
-def _geometry(fields: Fields, dimensions: int) -> Geometry:
+def _geometry(fields: Fields, dimensions: int, spatial: int) -> Geometry:
     def numbers(default: Floats, *names: str) -> Floats:
         """Return the values under the first of a field's names that is there."""
         words = next((fields[name].split() for name in names if name in fields), None)
@@ -80,7 +89,6 @@ def _geometry(fields: Fields, dimensions: int) -> Geometry:
     spacing = numbers(np.ones(dimensions), "elementspacing", "elementsize")
     turn = numbers(np.eye(dimensions), "transformmatrix", "rotation", "orientation")
     origin = numbers(np.zeros(dimensions), "offset", "position", "origin")
-    spatial = min(dimensions, 3)
     steps = np.zeros((spatial, 3))
     steps[:, :spatial] = (turn * spacing[:, None])[:spatial, :spatial]
     return Geometry(steps, np.r_[origin, 0.0][:3], fields.get("distanceunits"), placed=True)

@@ -12,6 +12,7 @@ from ramiform.images.image import Grid, Image, check_size, too_large
 
 PICTURE_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM")
 ORIENTATION, X_RESOLUTION, Y_RESOLUTION = 274, 282, 283  # tags of EXIF and TIFF
+GIF_ASPECT = 12  # the byte of the header that gives the pixels' shape, or 0
 PNG_HEAD_BYTES = 2**16
 PNG_SCALE = re.compile(rb"\0\0\0.sCAL\x01([-+.\deE]+)\0([-+.\deE]+)", re.DOTALL)
 
@@ -83,6 +84,8 @@ def _grid(picture: Any, head: bytes) -> Grid:
     if scale:
         body = head[scale.start() + 9 :][: head[scale.start() + 3] - 1]  # without its checksum
         return Grid.stated([float(size) for size in body.split(b"\0")], "m", "the PNG's scale")
+    if picture.format == "GIF" and head[GIF_ASPECT]:
+        return Grid.with_aspect(head[GIF_ASPECT] + 15, 64, "the picture's aspect ratio")
     exif = picture.getexif()
     densities = [picture.info.get(name) for name in ("aspect", "jfif_density", "dpi")]
     densities.insert(2, (exif.get(X_RESOLUTION), exif.get(Y_RESOLUTION)))

@@ -1,8 +1,11 @@
-"""The size of a TIFF's pixels: from OME, Zeiss LSM, ImageJ, or the resolution tags."""
+"""The size of a TIFF's pixels: from OME, Zeiss LSM, Aperio, ImageJ, or the resolution tags."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
+
+import numpy as np
 
 from ramiform.content import as_xml
 from ramiform.images.image import Grid, known_unit
@@ -14,6 +17,8 @@ PRINT_DPI = (
 )  # fmt: skip
 FINEST_CHOSEN_DPI = 1200  # up to here, people pick any number to make a figure fit a page
 COARSEST_DPI = 26  # a pixel of 1 mm, 1 cm or 1 inch is what writers put for "unknown"
+APERIO = re.compile(r"Aperio.*?\|MPP = (\d+\.?\d*)", re.DOTALL)  # micrometres per pixel
+UNEVEN = 0.1  # the share of a step by which slices may be out of place
 CUBES = "the file gives no slice spacing, so slices were taken to be a pixel's width apart"
 
 
@@ -32,6 +37,8 @@ def tiff_grid(tiff: Any, page: Any, stacked: bool) -> tuple[Grid, list[str]]:
     if tiff.is_lsm:
         sizes = [tiff.lsm_metadata[f"VoxelSize{axis}"] * 1e6 for axis in "XYZ"[: 2 + stacked]]
         return Grid.stated(sizes, "um", "the LSM header"), []
+    if slide := APERIO.match(page.description):
+        return Grid.stated([float(slide[1])] * 2, "um", "the Aperio header"), []
     # tifffile's own description takes the same keys as ImageJ's.
     described = tiff.imagej_metadata or (tiff.shaped_metadata or [{}])[0]
     grid, notes = _tag_grid(page, described, tiff.is_imagej, stacked)
@@ -46,8 +53,28 @@ def _ome_grid(ome: Element, stacked: bool) -> tuple[Grid, list[str]]:
         axes.append("Z")
     sizes = [abs(float(ome.attrib[f"PhysicalSize{axis}"])) for axis in axes]
     units = [ome.get(f"PhysicalSize{axis}Unit", "µm") for axis in axes]
+    if stacked and "Z" not in axes and (step := _step_of_planes(ome)):
+        sizes.append(step[0])
+        units.append(step[1])
     grid = Grid.per_axis(sizes, units, "the OME header")
-    return grid, [CUBES] if stacked and "Z" not in axes else []
+    return grid, [CUBES] if stacked and len(sizes) < 3 else []
+
+
+def _step_of_planes(ome: Element) -> tuple[float, str] | None:
+    """Return the slice spacing and its unit, if the planes state evenly spaced positions."""
+    planes = [
+        plane
+        for plane in ome.iter("Plane")
+        if "PositionZ" in plane.attrib and plane.get("TheT") == plane.get("TheC") == "0"
+    ]
+    units = {plane.get("PositionZUnit", "") for plane in planes}
+    if len(planes) < 2 or len(units) > 1 or known_unit(unit := units.pop())[0] is None:
+        return None
+    heights = {int(plane.attrib["TheZ"]): float(plane.attrib["PositionZ"]) for plane in planes}
+    slices = sorted(heights)
+    steps = np.diff([heights[z] for z in slices]) / np.diff(slices)
+    step = abs(float(steps.mean()))
+    return (step, unit) if np.ptp(steps) < 2 * UNEVEN * step else None
 
 
 def _tag_grid(

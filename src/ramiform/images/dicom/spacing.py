@@ -12,6 +12,7 @@ from ramiform.tree.tree import Floats
 MAGNIFIED = {
     "ImagerPixelSpacing": "DICOM Imager Pixel Spacing",
     "NominalScannedPixelSpacing": "DICOM Nominal Scanned Pixel Spacing",
+    "ImagePlanePixelSpacing": "DICOM Image Plane Pixel Spacing",  # in radiotherapy
 }
 MAX_MAGNIFICATION = 20.0
 TISSUE, CENTIMETRES = 1, 3  # codes of an ultrasound region's format and unit
@@ -62,8 +63,8 @@ def _in_patient(at_detector: Floats, frame: Frame, source: str) -> Grid:
 
 def _magnification(frame: Frame) -> float | None:
     factors = [frame.number("EstimatedRadiographicMagnificationFactor") or 0.0]
-    to_detector = frame.number("DistanceSourceToDetector") or 0.0
-    for keyword in ("DistanceSourceToPatient", "DistanceSourceToIsocenter"):
+    to_detector = frame.number("DistanceSourceToDetector") or frame.number("RTImageSID") or 0.0
+    for keyword in ("DistanceSourceToPatient", "DistanceSourceToIsocenter", "RadiationMachineSAD"):
         if to_patient := frame.number(keyword):
             factors.append(to_detector / to_patient)
     return next((factor for factor in factors if 1 <= factor <= MAX_MAGNIFICATION), None)
