@@ -193,3 +193,13 @@ def test_output_in_a_windows_code_page_survives_any_label(trees):
         command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
     )
     assert done.returncode == 0 and rb"\u03bc\u2265x" in done.stdout
+
+
+def test_a_result_that_was_made_read_only_is_kept(tmp_path):
+    output = OutputFile(tmp_path / "t.csv", "measure")
+    with output.writing() as draft:
+        draft.write_text("published")
+    output.path.chmod(0o444)
+    with pytest.raises(UsageError, match="read-only"), output.writing() as draft:
+        draft.write_text("new")
+    assert output.path.read_text() == "published"

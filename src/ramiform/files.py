@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shutil
+import stat
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -114,6 +115,8 @@ class OutputFolder:
         recognised = cache(lambda: set(self.recognise(self.path)))
 
         def is_own(name: str) -> bool:
+            if _is_read_only(self.path / name):
+                return False
             if name in record:
                 return _digest(self.path / name) in record[name]
             return name in recognised()
@@ -142,7 +145,9 @@ class OutputFolder:
         lost = [n for n in present if n not in own and _would_be_lost(self.path, n, draft)]
         if not lost:
             return
-        if not self.recorded:
+        if all(_is_read_only(self.path / name) for name in lost):
+            why = "marked as read-only"
+        elif not self.recorded:
             why = "which holds something else" if len(lost) == 1 else "which hold something else"
         elif all(name in record for name in lost):
             why = f"changed since `ramiform {self.command}` last ran"
@@ -268,6 +273,11 @@ def _check_folder(folder: Path) -> None:
         raise UsageError(f"{existing} is a file, not a folder. Choose another place with -o.")
     if not os.access(existing, os.W_OK):
         raise UsageError(f"You may not write in {existing}. Choose another place with -o.")
+
+
+def _is_read_only(path: Path) -> bool:
+    """Say whether the user has protected a file, which moving another over it would ignore."""
+    return path.is_file() and not path.stat().st_mode & stat.S_IWUSR
 
 
 def _would_be_lost(folder: Path, name: str, draft: Path | None) -> bool:

@@ -133,3 +133,14 @@ def test_a_refusal_inside_an_archive_names_the_archive(tmp_path):
     refused = open_source(tmp_path / "site.zip").refused
     assert [record.file for record in refused] == ["bad.swc", "gone.swc"]
     assert all("site.zip/" in str(record.error) for record in refused)
+
+
+def test_an_empty_name_erases_nothing(library):
+    change = library.remove([""])
+    assert (change.removed, change.refused) == (0, 1)
+
+
+@pytest.mark.parametrize("cell", [".", "data/"])
+def test_a_row_that_names_only_a_folder_erases_nothing(library, cell):
+    Path("withdrawn.csv").write_text(f"file,subject\ndata/1.swc,a\n{cell},b\n")
+    assert library.remove("withdrawn.csv").removed == 1

@@ -161,3 +161,28 @@ def test_patients_whose_ids_lost_their_zeros_are_no_new_cohort(sheet, run):
     refusal = run(*study)
     assert refusal.status == 1 and "is in the training cohort" in refusal.err
     assert run(*study, "--subject", "subject:exact", "--permutations", 0).status == 0
+
+
+@pytest.mark.parametrize("form", ["{:03}Y", "{} years", "{}%", "P{}"])
+def test_ages_with_a_unit_are_numbers(form):
+    ages = [35, 35, 46, 46, 52, 58, 61, 67]
+    assert numeric_target(list(map(form.format, ages)), heading="age").tolist() == ages
+
+
+def test_names_and_codes_with_numbers_stay_classes():
+    assert numeric_target(["Tm1", "Tm1", "Tm2", "Tm3", "Tm9"]) is None
+    assert numeric_target([f"{dose} mg" for dose in (1, 2, 5, 10, 20, 50)] * 3) is None
+    codes = ["101", "205", "307", "411", "502", "640"] * 3
+    assert numeric_target(codes, heading="Diagnosis") is None
+    assert numeric_target(codes, heading="dose group") is not None
+
+
+def test_a_study_does_not_shrink_to_the_few_labels_that_tie(sheet, run):
+    ages = ["35 y", "35 y", "46 y", "46 y", "9 mo", "51 y", "52 y", "53 y", "54 y"]
+    refusal = run("study", sheet(label=ages), "-o", "out", "--method", "size")
+    assert refusal.status == 1 and "do not look like classes" in refusal.err
+
+
+def test_an_id_that_lost_its_accents_is_the_same_subject():
+    first, second, other = subject_keys(["Müller", "Muller", "Miller"])
+    assert first == second != other

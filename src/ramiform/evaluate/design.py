@@ -126,6 +126,13 @@ def design_study(
         raise _too_few_classes(design, rare)
     if keep_rare:
         return design
+    if task == "auto" and 2 * np.count_nonzero(rare[y]) > len(y):
+        raise InputError(
+            "most trees have a label that no other subject has, so the labels do not look like "
+            f"classes: {listed(classes[rare].tolist())}",
+            "write a quantity as plain numbers, name another column with --label, or pass "
+            "--task classify to study only the classes that subjects share",
+        )
     design = design.without(rare[y], "the class has only one subject")
     return replace(
         design, y=(np.cumsum(~rare) - 1)[design.y], classes=tuple(classes[~rare].tolist())

@@ -51,8 +51,12 @@ def files_meeting(
 
 def files_named(writer: Writer, name: str) -> Iterator[StoredFile]:
     """Yield the stored files that a path or a printed name stands for."""
+    if not name:  # as an unset variable gives it; as a path, it would be the working folder
+        raise InputError("the name is empty", "name the file or folder to remove", '""')
     catalogue, origins = writer.catalogue, [identity(name)]
-    if suffix_of(name, SHEET_SUFFIXES) and Path(name).is_file() and not catalogue.file(origins[0]):
+    is_table = suffix_of(name, SHEET_SUFFIXES) and Path(name).is_file()
+    is_sheet = is_table and not catalogue.file(origins[0])
+    if is_sheet:
         rows = list_source(Originals(name), label="none", subject="none").entries
         # A row's file may be gone by now.
         origins = [row.origin or identity(Path(name).parent / row.file) for row in rows]
@@ -60,7 +64,9 @@ def files_named(writer: Writer, name: str) -> Iterator[StoredFile]:
     for origin in filter(None, origins):
         former = former_origins(origin, writer.here, writer.manifest.homes)
         for own in (origin, *(other for other in former if not os.path.lexists(other))):
-            if files := [*filter(None, [catalogue.file(own)]), *catalogue.files_under(own)]:
+            # A row stands for one file, even if its cell has lost all but the folder.
+            below = () if is_sheet else catalogue.files_under(own)
+            if files := [*filter(None, [catalogue.file(own)]), *below]:
                 found += files
                 break
     if not found:

@@ -5,6 +5,7 @@ costs a little power and splitting one gives a false result.
 """
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
@@ -14,6 +15,7 @@ from ramiform.wording import listed
 DECIMAL = re.compile(r"\d+[.,]\d+")
 SCIENTIFIC = re.compile(r"\d(?:[.,](\d{1,20}))?e\+\d\d")  # Excel's form of 12 digits or more
 PIECE = re.compile(r"\d+|[^\d\-_./#:,]+")
+ACCENT = re.compile("[\u0300-\u036f]")
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
@@ -46,7 +48,7 @@ def alike_subjects_note(
 
 
 def _keys(ids: Collection[str]) -> dict[str, str]:
-    plain = {subject: spelling_key(subject) for subject in ids}
+    plain = {subject: _without_accents(spelling_key(subject)) for subject in ids}
     pieces = {subject: _pieces(text) for subject, text in plain.items()}
     keys = {subject: " ".join(own) or plain[subject] for subject, own in pieces.items()}
 
@@ -66,6 +68,10 @@ def _keys(ids: Collection[str]) -> dict[str, str]:
                 value = float(f"{float(text.replace(',', '.')):.{digits}e}")
                 keys[subject] = f"about {value}" if value in values else keys[subject]
     return keys
+
+
+def _without_accents(text: str) -> str:
+    return text if text.isascii() else ACCENT.sub("", unicodedata.normalize("NFD", text))
 
 
 def _pieces(text: str) -> list[str]:
