@@ -187,5 +187,5 @@ def test_a_click_on_a_projection_follows_a_faint_branch_in_depth(rng, sign):
 def test_a_new_root_leaves_a_neurons_volume_as_it_was():
     xy, radius = [[0, 0], [10, 0], [20, 10], [20, -10], [-10, 0]], [8, 1, 1, 1, 1]
     neuron = Tree([-1, 0, 1, 1, 0], xy, radius, kind=[1, 3, 3, 3, 2])
-    volumes = measure_trees([neuron, edits.reroot(neuron, 3)]).select("^volume.*$").to_series()
+    volumes = measure_trees([neuron, edits.reroot(neuron, 3)])["total_volume"]
     assert volumes[1] == pytest.approx(volumes[0])

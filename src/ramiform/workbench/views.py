@@ -29,6 +29,7 @@ MAX_DOTS = 25_000
 THUMBNAIL = (448, 288)
 MAX_THUMBNAIL_POINTS = 6_000
 TEXT_SOUGHT = (1024, 1024)  # the size at which a thumbnail's text is sought
+TRACED = "#22d3ee"  # a tree on the black of an image
 HIDDEN = "Hidden: has patient text"
 
 
@@ -141,9 +142,13 @@ def _dots(voxels: ArrayLike, image: OpenImage) -> Floats:
 
 def thumbnail(bench: Workbench, item: Item) -> tuple[bytes, str]:
     """Return a small picture of the case, and its media type."""
-    # A traced volume is shown by its tree, since no slice's direction is that of the other views.
-    if item.kind == "tree" or (item.progress.state and item.source and item.source.dimensions == 3):
+    if item.kind == "tree":
         return draw_tree(placed_tree(bench, item), size=160).encode(), "image/svg+xml"
+    # A traced volume is shown by its tree, since no slice's direction is that of the other views.
+    if item.progress.state and item.source and item.source.dimensions == 3:
+        placed = placed_tree(bench, item)
+        colors = [TRACED] * canonical_form(placed).n_nodes
+        return draw_tree(placed, colors=colors, size=160).encode(), "image/svg+xml"
     from PIL import Image, ImageDraw
 
     small, (columns, rows) = _small_image(bench, item)
@@ -157,7 +162,7 @@ def thumbnail(bench: Workbench, item: Item) -> tuple[bytes, str]:
         width = 2 if tree.n_points < MAX_THUMBNAIL_POINTS else 1
         for start, end in zip([1, *starts], [*starts, tree.n_points], strict=True):
             if start < end:
-                pen.line([points[tree.parent[start]], *points[start:end]], "#22d3ee", width)
+                pen.line([points[tree.parent[start]], *points[start:end]], TRACED, width)
         pen.circle(points[0], 6, "#ff5fa2", "white", 2)
     saved = BytesIO()
     picture.save(saved, "JPEG", quality=88, subsampling=0)
