@@ -4,6 +4,8 @@ Each ``sh`` and ``python`` block runs in order, in one empty folder. Comments af
 what to expect: ``<!-- prints: some text -->`` and ``<!-- status: 1 -->``.
 """
 
+import ast
+import json
 import os
 import re
 import subprocess
@@ -11,6 +13,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 
 DOCS = Path(__file__).parents[1] / "docs"
 PAGES = [*sorted(DOCS.glob("tutorials/*.md")), DOCS / "api.md"]
@@ -36,3 +39,20 @@ def test_the_code_on_a_page_does_what_it_says(page, tmp_path, monkeypatch, capsy
             assert text in output, code
             checked += 1
     assert checked
+
+
+def test_the_notebook_runs_and_shows_its_results(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pyplot.switch_backend("agg")
+    pyplot.close("all")
+    names, n_tables = {}, 0
+    for cell in json.loads((DOCS / "tutorials" / "tour.ipynb").read_bytes())["cells"]:
+        if cell["cell_type"] == "code":
+            code = ast.parse("".join(cell["source"]))
+            last = code.body.pop().value if isinstance(code.body[-1], ast.Expr) else None
+            exec(compile(code, cell["id"], "exec"), names)
+            shown = last and eval(compile(ast.Expression(last), cell["id"], "eval"), names)
+            if hasattr(shown, "_repr_html_"):
+                n_tables += "<table" in shown._repr_html_()
+    assert (n_tables, len(pyplot.get_fignums())) == (6, 3)
+    pyplot.close("all")

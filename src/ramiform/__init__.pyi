@@ -29,6 +29,7 @@ from .errors import InputError as InputError
 from .errors import OutputError as OutputError
 from .errors import RamiformError as RamiformError
 from .errors import UsageError as UsageError
+from .evaluate.explain import Finding as Finding
 from .evaluate.explain import explain as explain
 from .evaluate.groups import GroupComparison as GroupComparison
 from .evaluate.groups import compare_groups as compare_groups
@@ -41,6 +42,8 @@ from .formats.interop import to_morphio as to_morphio
 from .formats.interop import to_navis as to_navis
 from .formats.interop import to_networkx as to_networkx
 from .formats.writers import write_tree as write_tree
+from .images.image import Grid as Grid
+from .images.image import Image as Image
 from .images.read import read_image as read_image
 from .report.compare import plot_matching as plot_matching
 from .runner import Runner as Runner
@@ -48,6 +51,7 @@ from .search.results import Hit as Hit
 from .search.results import Result as Result
 from .search.results import Results as Results
 from .simulate.growth import grow_tree as grow_tree
+from .simulate.phantoms import Phantom as Phantom
 from .simulate.phantoms import render_mask as render_mask
 from .simulate.phantoms import render_xray as render_xray
 from .sources.read import read_tree as read_tree

@@ -151,7 +151,7 @@ def test_regression_finds_a_planted_trend(rng):
 def test_ridge_matches_its_naive_definition(rng, cohort):
     profiles = list(cohort[0][:12])
     vocabulary = Vocabulary.learn(profiles, "shape")
-    points = ridge.Points.of(vocabulary, profiles)
+    points = ridge.TreeFeatures.of(vocabulary, profiles)
     x = points.features.astype(float)
     squares = (x[:, None] - x) ** 2 @ vocabulary.weights
     kernel = 1 + np.exp(-squares / squares.mean() / 2)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ramiform.simulate.scenes.canvas import Canvas, Profile
+from ramiform.simulate.scenes.canvas import Canvas, CrossSection
 from ramiform.simulate.scenes.chance import Chance
 from ramiform.simulate.scenes.kinds import KINDS, no_tree, random_scene
 from ramiform.tree.tree import Tree
@@ -13,7 +13,7 @@ def test_painting_equals_the_distance_to_each_edge(rng):
     for _ in range(10):
         xy, radius = rng.uniform(-5, 45, (4, 2)), rng.uniform(0.6, 4)
         canvas, parent = Canvas((30, 40)), [-1, 0, 1, 1]
-        canvas.add_tree(Tree(parent, xy, [radius] * 4), 1.0, Profile())
+        canvas.add_tree(Tree(parent, xy, [radius] * 4), 1.0, CrossSection())
         pixels = np.moveaxis(np.indices(canvas.shape)[::-1], 0, -1)
         distances, edges = [], xy[parent[1:]] - xy[1:]
         for start, edge in zip(xy[1:], edges, strict=True):

@@ -228,6 +228,9 @@ def test_the_page_settles_a_sheet_with_two_possible_labels(folder, bench):
     bench.change({"0.swc": {"label": "a"}, "1.swc": {"label": "typed"}})
     assert content(ramiform.open_source(folder)) == content(traced_cohort(bench, Runner()))
     assert ramiform.open_source(folder).subjects == ["1", "2"]
+    bench.change({"1.swc": {"imported": {"label": "b", "columns": {"diagnosis": "b"}}}})
+    assert ramiform.open_source(folder, label="diagnosis").labels[1] == "typed"
+    assert ramiform.open_source(folder, label="group").labels == ["x", "y"]
 
 
 def test_naming_the_pages_column_keeps_typed_labels(folder, bench):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ramiform.classify import ridge
 from ramiform.classify.calibration import fit_gain, fit_sharpness, pool, softmax
-from ramiform.classify.ridge import Points
+from ramiform.classify.ridge import TreeFeatures
 from ramiform.describe.words.profiles import Profile
 from ramiform.describe.words.vocabulary import Arrays, Vocabulary, fixed_order
 from ramiform.errors import UsageError
@@ -46,7 +46,7 @@ class Learner:
     """
 
     vocabulary: Vocabulary
-    marks: Points
+    marks: TreeFeatures
     metrics: Floats
     coefficients: Floats
     offset: Floats
@@ -91,11 +91,11 @@ class Learner:
         blended = np.einsum("mnpc,mp->mnc", coefficients, shares)
         return cls(vocabulary, points.landmarks(), metrics, blended, offset, calibration)
 
-    def points(self, profiles: Sequence[Profile]) -> Points:
+    def points(self, profiles: Sequence[Profile]) -> TreeFeatures:
         """Return the trees as this model sees them."""
-        return Points.of(self.vocabulary, profiles)
+        return TreeFeatures.of(self.vocabulary, profiles)
 
-    def scores(self, points: Points) -> Floats:
+    def scores(self, points: TreeFeatures) -> Floats:
         """Return (trees, c) class scores, or the predicted number."""
         parts = zip(self.metrics, self.coefficients, strict=True)
         return self.offset + sum(ridge.apply(points, self.marks, *part) for part in parts)
@@ -109,7 +109,7 @@ class Learner:
     @classmethod
     def from_arrays(cls, vocabulary: Vocabulary, arrays: Mapping[str, Any]) -> "Learner":
         """Return the model that :meth:`to_arrays` described."""
-        marks = Points(arrays["features"], arrays["lacking"], vocabulary.needs)
+        marks = TreeFeatures(arrays["features"], arrays["lacking"], vocabulary.needs)
         metrics, coefficients, offset = (arrays[n] for n in ("metrics", "coefficients", "offset"))
         return cls(
             vocabulary, marks, metrics, coefficients, offset, arrays["calibration"].reshape(2)
@@ -155,7 +155,7 @@ def first_seen(values: Iterable[Hashable]) -> Ints:
 
 def _describe(
     profiles: Sequence[Profile], method: str, seed: int, n_labels: int
-) -> tuple[Vocabulary, Ints, Points]:
+) -> tuple[Vocabulary, Ints, TreeFeatures]:
     """Return a vocabulary, an order that is free of the given one, and the trees in that order."""
     if n_labels != len(profiles):
         raise UsageError(
@@ -164,7 +164,7 @@ def _describe(
     richness = RICHNESS if len(profiles) <= ridge.MOST_LANDMARKS else 1
     vocabulary = Vocabulary.learn(profiles, method, seed, richness)
     order = fixed_order(profiles, vocabulary.uses)
-    return vocabulary, order, Points.of(vocabulary, [profiles[i] for i in order])
+    return vocabulary, order, TreeFeatures.of(vocabulary, [profiles[i] for i in order])
 
 
 def _inner_splits(y: Labels, subjects: Ints, seed: int) -> list[tuple[Ints, Ints]]:
@@ -197,7 +197,7 @@ def _targets(y: Labels, width: int) -> tuple[Floats, Floats, Floats]:
 
 
 def _candidates(
-    points: Points, prior: Floats, y: Labels, width: int
+    points: TreeFeatures, prior: Floats, y: Labels, width: int
 ) -> tuple[Floats, Floats, Floats]:
     """Return both metrics, (2, marks, penalties, width) coefficients, and the offset."""
     targets, offset, weights = _targets(y, width)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ramiform.classify.learner import Learner, first_seen
 from ramiform.classify.outliers import OutlierTest, usual_limit
-from ramiform.classify.ridge import Points, distances, landmark_rows
+from ramiform.classify.ridge import TreeFeatures, distances, landmark_rows
 from ramiform.describe.words.attributes import STATISTIC, Has
 from ramiform.describe.words.profiles import Profile
 from ramiform.describe.words.vocabulary import (
@@ -79,7 +79,7 @@ class Novelty:
         return cls(_fence(by_words), extremes, outliers, jointly)
 
     def reasons(
-        self, learner: Learner, profiles: Sequence[Profile], points: Points
+        self, learner: Learner, profiles: Sequence[Profile], points: TreeFeatures
     ) -> list[list[str]]:
         """Return, for each tree, the ways in which it is unlike the training trees."""
         sizes, unit = _sizes(profiles, learner), learner.vocabulary.unit
@@ -102,7 +102,7 @@ class Novelty:
             found.append(reasons)
         return found
 
-    def _far(self, learner: Learner, profiles: Sequence[Profile], points: Points) -> Bools:
+    def _far(self, learner: Learner, profiles: Sequence[Profile], points: TreeFeatures) -> Bools:
         """Say which trees are far in their words or their statistics, by what each one has."""
         vocabulary = learner.vocabulary
         values = statistics_of(profiles, vocabulary.unit)[:, vocabulary.statistics]

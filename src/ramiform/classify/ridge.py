@@ -21,7 +21,7 @@ NEGLIGIBLE = 0.1  # a feature with less than this share of the mean weight is le
 
 
 @dataclass(frozen=True, eq=False)
-class Points:
+class TreeFeatures:
     """Trees as the learner sees them.
 
     features: (n, d) from ``Vocabulary.features``.
@@ -33,22 +33,22 @@ class Points:
     needs: Ints
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary, profiles: Sequence[Profile]) -> "Points":
+    def of(cls, vocabulary: Vocabulary, profiles: Sequence[Profile]) -> "TreeFeatures":
         lacking = np.array([vocabulary.uses & ~p.has for p in profiles], np.int64)
         return cls(vocabulary.features(profiles), lacking, vocabulary.needs)
 
     def __len__(self) -> int:
         return len(self.lacking)
 
-    def __getitem__(self, rows: Ints | slice) -> "Points":
-        return Points(self.features[rows], self.lacking[rows], self.needs)
+    def __getitem__(self, rows: Ints | slice) -> "TreeFeatures":
+        return TreeFeatures(self.features[rows], self.lacking[rows], self.needs)
 
-    def blocks(self) -> Iterator[tuple[slice, "Points"]]:
+    def blocks(self) -> Iterator[tuple[slice, "TreeFeatures"]]:
         for start in range(0, len(self), BLOCK_TREES):
             part = slice(start, start + BLOCK_TREES)
             yield part, self[part]
 
-    def landmarks(self) -> "Points":
+    def landmarks(self) -> "TreeFeatures":
         """Return the trees on which predictions rest."""
         return self if len(self) <= MOST_LANDMARKS else self[landmark_rows(len(self))]
 
@@ -71,7 +71,9 @@ def landmark_rows(count: int) -> Ints:
     return evenly(np.arange(count), MOST_LANDMARKS)
 
 
-def distances(points: Points, marks: Points, metric: Floats) -> Iterator[tuple[slice, Floats]]:
+def distances(
+    points: TreeFeatures, marks: TreeFeatures, metric: Floats
+) -> Iterator[tuple[slice, Floats]]:
     """Yield the squared distances from ``points`` to ``marks``, a block of rows at a time."""
     there, there_squares = marks.placed(metric)
     for part, block in [(slice(None), marks)] if points is marks else points.blocks():
@@ -79,13 +81,17 @@ def distances(points: Points, marks: Points, metric: Floats) -> Iterator[tuple[s
         yield part, (squares[:, None] + there_squares - 2 * (here @ there.T)).clip(0)
 
 
-def kernels(points: Points, marks: Points, metric: Floats) -> Iterator[tuple[slice, Floats]]:
+def kernels(
+    points: TreeFeatures, marks: TreeFeatures, metric: Floats
+) -> Iterator[tuple[slice, Floats]]:
     """Yield the kernel between ``points`` and ``marks``, a block of rows at a time."""
     for part, squares in distances(points, marks, metric):
         yield part, 1 + np.exp(-0.5 * squares).astype(np.float64)
 
 
-def apply(points: Points, marks: Points, metric: Floats, coefficients: Floats) -> Floats:
+def apply(
+    points: TreeFeatures, marks: TreeFeatures, metric: Floats, coefficients: Floats
+) -> Floats:
     """Return the (points, columns) scores that (marks, columns) coefficients give."""
     scores = np.empty((len(points), coefficients.shape[1]))
     for part, kernel in kernels(points, marks, metric):
@@ -94,7 +100,11 @@ def apply(points: Points, marks: Points, metric: Floats, coefficients: Floats) -
 
 
 def solve(
-    points: Points, metric: Floats, targets: Floats, weights: Floats, penalties: Sequence[float]
+    points: TreeFeatures,
+    metric: Floats,
+    targets: Floats,
+    weights: Floats,
+    penalties: Sequence[float],
 ) -> Floats:
     """Return (landmarks, penalties, columns) coefficients that fit (points, columns) targets.
 
@@ -126,7 +136,7 @@ def _solve_positive(system: Floats, right: Floats) -> Floats:
 
 
 def smoother(
-    queries: Points, points: Points, metric: Floats, penalty: float
+    queries: TreeFeatures, points: TreeFeatures, metric: Floats, penalty: float
 ) -> tuple[Floats, Floats | None]:
     """Return the (queries, points) matrix that turns any targets into their predictions.
 
@@ -149,14 +159,14 @@ def smoother(
     return outer.astype(np.float32), inner.T
 
 
-def _whole(points: Points, marks: Points, metric: Floats) -> Floats:
+def _whole(points: TreeFeatures, marks: TreeFeatures, metric: Floats) -> Floats:
     matrix = np.empty((len(points), len(marks)))
     for part, kernel in kernels(points, marks, metric):
         matrix[part] = kernel
     return matrix
 
 
-def scaled(points: Points, weights: Floats) -> Floats:
+def scaled(points: TreeFeatures, weights: Floats) -> Floats:
     """Return the metric with these feature weights, in which the mean squared distance is 1."""
     sample = points[evenly(np.arange(len(points)), BLOCK_TREES)].features
     mean_square = 2 * STEP**2 * (weights @ sample.var(axis=0, dtype=np.float32))
@@ -165,7 +175,7 @@ def scaled(points: Points, weights: Floats) -> Floats:
     )
 
 
-def focused(points: Points, prior: Floats, targets: Floats, weights: Floats) -> Floats:
+def focused(points: TreeFeatures, prior: Floats, targets: Floats, weights: Floats) -> Floats:
     """Return feature weights that favour the features which, alone, say most about the targets.
 
     A feature's ``prior`` weight is multiplied by the square of the ratio between the variance that

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from ramiform.cli import options
-from ramiform.cli.console import finish, print_json, print_table, running, say
+from ramiform.cli.console import finish, print_json, print_line, print_table, running
 
 
 def register(app: Typer) -> None:
@@ -55,14 +55,14 @@ def agree(
     if json:
         print_json(summary(result))
     else:
-        say("\n".join(answer(result)))
+        print_line("\n".join(answer(result)))
         if result.measures.height:
-            say("")
+            print_line("")
             rows = result.measures.select("measure", "icc", "icc_low", "icc_high").iter_rows()
             print_table(
                 ["measure", "ICC", "low", "high"],
                 ([name, *("–" if v is None else f"{v:.2f}" for v in rest)] for name, *rest in rows),
             )
         if out is not None:
-            say(f"\nThe report is {out / 'report.html'}")
+            print_line(f"\nThe report is {out / 'report.html'}")
     finish(result.cohort.log, [*result.cohort.notes, *warnings(result)])

@@ -22,7 +22,7 @@ REPAIRS_SHOWN = 5
 ESCAPED = {code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if code not in (9, 10)}
 
 
-def say(text: str) -> None:
+def print_line(text: str) -> None:
     """Print a result."""
     print(text.translate(ESCAPED))
 
@@ -43,7 +43,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     cells = [list(header), *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        say("  ".join(map(str.ljust, row, widths)).rstrip())
+        print_line("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 class _Shown(logging.Handler):

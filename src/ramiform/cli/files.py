@@ -58,10 +58,10 @@ def check(
         if labelled or total["joined_length"] or total["omitted_length"]:
             _print_labels(report.labels)
         for name in report.skipped:
-            console.say(f"Skipped, as not an input: {name}")
+            console.print_line(f"Skipped, as not an input: {name}")
         for name, reason in report.excluded.items():
-            console.say(f"Excluded in the workbench: {name} ({reason or 'no reason given'})")
-        console.say(
+            console.print_line(f"Excluded in the workbench: {name} ({reason or 'no reason given'})")
+        console.print_line(
             f"{counted(total['inputs'], 'input')}: {total['read']:,} read, "
             f"{total['repaired']:,} repaired, {total['refused']:,} refused; "
             f"{counted(total['n_trees'], 'tree')}."
@@ -75,7 +75,7 @@ def _print_inputs(rows: list[dict[str, Any]], labelled: bool) -> None:
         keys = ["file", *["label"] * labelled, "status", "n_trees", "detail"]
         cells = (["(none)" if row[key] is None else row[key] for key in keys] for row in rows)
         console.print_table([key.removeprefix("n_") for key in keys], cells)
-        console.say("")
+        console.print_line("")
 
 
 def _print_labels(rows: list[dict[str, Any]]) -> None:
@@ -98,7 +98,7 @@ def _print_labels(rows: list[dict[str, Any]]) -> None:
             for row in rows
         ),
     )
-    console.say("")
+    console.print_line("")
 
 
 @reads("sources")
@@ -138,5 +138,5 @@ def convert(
             runner=runner,
         )
     if done.files:
-        console.say(f"Wrote {counted(len(done.cohort), 'tree')} to {out}.")
+        console.print_line(f"Wrote {counted(len(done.cohort), 'tree')} to {out}.")
     console.finish(done.cohort.log, [*done.cohort.notes, *done.notes])

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from ramiform.cli.console import finish, running, say
+from ramiform.cli.console import finish, print_line, running
 from ramiform.cli.options import Jobs, OutDir, Scheduler, reads
 from ramiform.errors import UsageError
 
@@ -125,19 +125,19 @@ def trace(
             all_trees=all_trees,
         )
     for case in sorted(batch.cases, key=lambda case: case["confidence"])[:CASES_SHOWN]:
-        say(
+        print_line(
             f"{case['image']} -> {case['file']}: {counted(case['n_tips'], 'tip')}, "
             f"{_state(case)}\n  {case['read_as']}. {case['cautions']}".rstrip()
         )
     if len(batch.cases) > CASES_SHOWN:
-        say(f"... and {len(batch.cases) - CASES_SHOWN} more certain ones.")
+        print_line(f"... and {len(batch.cases) - CASES_SHOWN} more certain ones.")
     n_traced = sum(record.status != "refused" for record in batch.log)
     resumed = f" ({batch.n_resumed} already up to date)" if batch.n_resumed else ""
-    say(f"Traced {n_traced} of {counted(len(batch.log), 'image')}{resumed}.")
+    print_line(f"Traced {n_traced} of {counted(len(batch.log), 'image')}{resumed}.")
     if learn_from:
-        say(f"Classifier, for --classifier: {out / 'classifier.json'}")
+        print_line(f"Classifier, for --classifier: {out / 'classifier.json'}")
     if batch.cases:
-        say(f"Check the tracings: {batch.review}\nSheet for `ramiform study`: {batch.sheet}")
+        print_line(f"Check the tracings: {batch.review}\nSheet for `ramiform study`: {batch.sheet}")
     finish(batch.log, batch.notes)
 
 

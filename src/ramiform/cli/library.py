@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from ramiform.cli import options
-from ramiform.cli.console import finish, print_json, running, say, warn
+from ramiform.cli.console import finish, print_json, print_line, running, warn
 from ramiform.cli.options import reads
 from ramiform.cli.search import Count, Exact, Method, OtherSubjects, Queries, Where, show
 
@@ -88,7 +88,7 @@ def info(library: Folder, json: options.Json = False) -> None:
         return
     for name, value in facts.items():
         text = ", ".join(value) or "none" if isinstance(value, list) else f"{value:,}"
-        say(f"{name.removeprefix('n_'):9} {text}")
+        print_line(f"{name.removeprefix('n_'):9} {text}")
 
 
 def update(
@@ -122,7 +122,7 @@ def check(
         warn(f"Lost {file}. Add it again.")
     if found.lost or (found.faults and not repair):
         raise Exit(1)
-    say("Repaired, with no tree lost." if found.faults else "The library is intact.")
+    print_line("Repaired, with no tree lost." if found.faults else "The library is intact.")
 
 
 @reads("queries")
@@ -160,7 +160,7 @@ def duplicates(
             library, threshold, k=k, method=method, where=where or (), runner=runner
         )
     if not len(results) and not json:
-        say("No near-duplicates.")
+        print_line("No near-duplicates.")
     show(results, json)
 
 
@@ -183,7 +183,7 @@ def graph(
             library, out, k, method=method, where=where or (), other_subjects=other_subjects,
             exact=exact, overwrite=overwrite, runner=runner,
         )  # fmt: skip
-    say(f"Wrote {out}.")
+    print_line(f"Wrote {out}.")
     finish(results.log, results.notes)
 
 
@@ -195,5 +195,7 @@ def _show_change(change: "Change", json: bool) -> None:
         print_json(counts | {"n_trees": change.n_trees})
     else:
         done = ", ".join(f"{counted(n, 'file')} {name}" for name, n in counts.items() if n)
-        say(f"{done}. " * bool(done) + f"The library holds {counted(change.n_trees, 'tree')}.")
+        print_line(
+            f"{done}. " * bool(done) + f"The library holds {counted(change.n_trees, 'tree')}."
+        )
     finish(change.log, change.notes)

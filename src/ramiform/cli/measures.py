@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 from ramiform.cli import options
-from ramiform.cli.console import finish, print_json, print_table, running, say
+from ramiform.cli.console import finish, print_json, print_line, print_table, running
 from ramiform.cli.options import reads
 from ramiform.errors import UsageError
 
@@ -95,7 +95,7 @@ def measure(
             runner=runner,
         )
     if len(cohort):
-        say(f"Wrote the measures of {counted(len(cohort), 'tree')} to {out}.")
+        print_line(f"Wrote the measures of {counted(len(cohort), 'tree')} to {out}.")
     finish(cohort.log, cohort.notes)
 
 
@@ -131,7 +131,9 @@ def compare(
         print_json(result)
     else:
         mirrored = ", with B mirrored" if result["mirrored"] else ""
-        say(f"Similarity {result['similarity']:.3f} by {result['cost']}{mirrored} (1 is equal).")
+        print_line(
+            f"Similarity {result['similarity']:.3f} by {result['cost']}{mirrored} (1 is equal)."
+        )
         print_table(
             ["", "branches", "matched", "divided", "unmatched", "file"],
             (
@@ -144,9 +146,9 @@ def compare(
             ),
         )  # fmt: skip
         if result["cost"] != "topology":
-            say(f"Edit distance by {result['cost']}: {result['distance']:.2f}")
-        say(f"Edit distance by topology: {result['edit_distance']}")
-        say(f"Wang and Marron's distance: {result['position_distance']}")
+            print_line(f"Edit distance by {result['cost']}: {result['distance']:.2f}")
+        print_line(f"Edit distance by topology: {result['edit_distance']}")
+        print_line(f"Wang and Marron's distance: {result['position_distance']}")
         if out is not None:
-            say(f"Wrote {out}.")
+            print_line(f"Wrote {out}.")
     finish(comparison.log)

@@ -81,8 +81,12 @@ def train(
         )
     model = result.model
     target = listed(model.classes) if model.classes else "a number"
-    console.say(f"Trained on {len(model.files):,} trees to predict {target}. The model is {out}")
-    console.say("To learn how well it does on new subjects, run `ramiform study` on these trees.")
+    console.print_line(
+        f"Trained on {len(model.files):,} trees to predict {target}. The model is {out}"
+    )
+    console.print_line(
+        "To learn how well it does on new subjects, run `ramiform study` on these trees."
+    )
     console.finish(result.cohort.log, [*result.cohort.notes, *result.notes])
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from ramiform.cli import options
-from ramiform.cli.console import finish, print_json, print_table, running, say
+from ramiform.cli.console import finish, print_json, print_line, print_table, running
 from ramiform.cli.options import reads
 
 if TYPE_CHECKING:
@@ -81,8 +81,8 @@ def show(results: "Results", json: bool) -> None:
             print_json(result.to_dict())
             continue
         if number:
-            say("")
-        say(f"{result.query.name} ({result.method})")
+            print_line("")
+        print_line(f"{result.query.name} ({result.method})")
         roles = [r for r in ("label", "subject") if any(getattr(h.case, r) for h in result.hits)]
         rows = [
             [rank, f"{hit.score:.4f}", hit.case.name, *(getattr(hit.case, r) or "" for r in roles)]
@@ -91,5 +91,5 @@ def show(results: "Results", json: bool) -> None:
         if rows:
             print_table(["rank", "score", "file", *roles], rows)
         else:
-            say("No hits.")
+            print_line("No hits.")
     finish(results.log, results.notes)

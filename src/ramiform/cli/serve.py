@@ -24,17 +24,18 @@ def serve(
     The page is served to this computer alone. Edits are saved in FOLDER/ramiform-results as they
     are made, and your own files are never changed.
     """
+    from ramiform.runner import Runner
     from ramiform.workbench.server import serve
 
     def ready(url: str) -> None:
         console.warn(
             "The workbench is open at the address below. Keep it private. Ctrl+C stops it."
         )
-        console.say(url)
+        console.print_line(url)
         sys.stdout.flush()
 
     with suppress(KeyboardInterrupt):
-        serve(folder, port=port, browser=browser, jobs=jobs, ready=ready)
+        serve(folder, port=port, browser=browser, runner=Runner(jobs), ready=ready)
 
 
 def register(app: Typer) -> None:

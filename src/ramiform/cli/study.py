@@ -158,7 +158,7 @@ def _show(result: "Study", out: Path) -> None:
     from ramiform.report.page import p_value
     from ramiform.report.verdict import answer, with_interval
 
-    console.say("\n".join(answer(result)) + "\n")
+    console.print_line("\n".join(answer(result)) + "\n")
     if result.validation is not None:
         regress = result.validation.design.regress
         console.print_table(
@@ -168,6 +168,6 @@ def _show(result: "Study", out: Path) -> None:
                 for name, score in result.scores.items()
             ],
         )
-        console.say("")
-    console.say(f"The report is {out / 'report.html'}")
+        console.print_line("")
+    console.print_line(f"The report is {out / 'report.html'}")
     console.finish(result.cohort.log, [*result.cohort.notes, *warnings(result)])

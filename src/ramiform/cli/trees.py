@@ -58,7 +58,7 @@ def encode(
         if json:
             console.print_json(record)
         else:
-            console.say(_as_text(record))
+            console.print_line(_as_text(record))
     console.finish(records.cohort.log)
 
 
@@ -108,7 +108,7 @@ def simulate(
             seed=seed,
             runner=runner,
         )
-    console.say(f"Wrote {counted(trees, 'simulated tree')}, listed in {sheet}.")
+    console.print_line(f"Wrote {counted(trees, 'simulated tree')}, listed in {sheet}.")
 
 
 def _as_text(record: dict[str, Any]) -> str:

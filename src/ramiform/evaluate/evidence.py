@@ -55,7 +55,7 @@ class PermutationTest:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class StudyEvidence:
     """Each method's p; the nuisances that follow the label; the least p that the design allows."""
 
     p_values: dict[str, float]
@@ -65,7 +65,7 @@ class Evidence:
 
 def gather_evidence(
     methods: Sequence[Method], test: PermutationTest, nuisances: Sequence[Nuisance], runner: Runner
-) -> Evidence:
+) -> StudyEvidence:
     """Test every method, and the first once more with each confound among the covariates."""
     # Folds play no part here: a site follows the label even if the folds are the sites.
     screen = replace(test, folds=0, permutations=CONFOUND_PERMUTATIONS).null()
@@ -93,7 +93,7 @@ def gather_evidence(
             for place, p in zip(further, adjusted, strict=True):
                 explains[place] |= p > ALPHA
     confounds = [replace(c, explains=explains.get(i, False)) for i, c in enumerate(confounds)]
-    return Evidence(p_values, confounds, least_p)
+    return StudyEvidence(p_values, confounds, least_p)
 
 
 def _could_mislead(nuisance: Nuisance, method: str) -> bool:

@@ -37,13 +37,20 @@ SAME = 0.6  # words that correlate more than this, the labels aside, say the sam
 class Finding:
     """A kind of branch that is commoner in one class than in the others.
 
-    label: the class; None where the target is a number.
-    shares: the mean share of a tree's branches that are of this kind, in each class (for a number,
-        in its "low" and "high" halves). Each subject counts once.
-    effect: Cohen's d between subjects, the class against the rest; for a number, Pearson's r.
-        Any covariates are taken out first.
-    p_value: the share of relabellings in which any word did as well for any class.
-    example: the index of a tree that is typical of the class in this respect.
+    Attributes
+    ----------
+    label
+        The class; None where the target is a number.
+    shares
+        The mean share of a tree's branches that are of this kind, in each class (for a
+        number, in its "low" and "high" halves). Each subject counts once.
+    effect
+        Cohen's d between subjects, the class against the rest; for a number, Pearson's r. Any
+        covariates are taken out first.
+    p_value
+        The share of relabellings in which any word did as well for any class.
+    example
+        The index of a tree that is typical of the class in this respect.
     """
 
     label: Any

@@ -96,7 +96,7 @@ def compare_groups(
 
     Examples
     --------
-    >>> result = compare_groups({"length": [1, 2, 3, 7, 8, 9]}, ["a", "a", "a", "b", "b", "b"])
+    >>> result = ramiform.compare_groups({"length": [1, 2, 3, 7, 8, 9]}, list("aaabbb"))
     >>> result.tests["difference"].to_list()
     [6.0]
     """

@@ -60,6 +60,7 @@ class Agreement(Tabular):
 
     @property
     def n_cases(self) -> int:
+        """The number of cases that every rater traced."""
         return self.values.height // len(self.raters)
 
     @property

@@ -58,7 +58,9 @@ def features_of(method: Method, rows: Ints, train: Ints, seed: int) -> Features:
         return _Numbers(data[rows])
     vocabulary = Vocabulary.learn(list(data[rows[train]]), method.name, seed)
     return _Words(
-        ridge.Points.of(vocabulary, list(data[rows])), vocabulary.weights, _averages(vocabulary)
+        ridge.TreeFeatures.of(vocabulary, list(data[rows])),
+        vocabulary.weights,
+        _averages(vocabulary),
     )
 
 
@@ -76,7 +78,7 @@ def _averages(vocabulary: Vocabulary) -> Ints:
 class _Words(Features):
     """Kernel ridge regression in which all branch words weigh alike."""
 
-    points: ridge.Points
+    points: ridge.TreeFeatures
     weights: Floats
     averages: Ints
 

@@ -133,6 +133,7 @@ class Study(Tabular):
 
     @property
     def has_subjects(self) -> bool:
+        """Whether any of the studied trees has a subject."""
         return any(self.cohort.cases[row].subject is not None for row in self.rows)
 
     def names(self, design: Design) -> list[str]:

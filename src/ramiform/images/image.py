@@ -34,13 +34,20 @@ def known_unit(spelling: object) -> tuple[str | None, float]:
 class Grid:
     """Where the centre of pixel (column, row, slice) lies: origin + axes @ (index * spacing).
 
-    spacing: (x, y, z); z is unused in a flat image.
-    unit: "mm", "um", "px", or None if the file does not say. A pixel that is not square has a
+    Attributes
+    ----------
+    spacing
+        (x, y, z); z is unused in a flat image.
+    unit
+        "mm", "um", "px", or None if the file does not say. A pixel that is not square has a
         shorter side of 1 px.
-    source: where the spacing came from.
-    axes: unit vectors of the columns, rows and slices in the patient's LPS frame, or None for
+    source
+        Where the spacing came from.
+    axes
+        Unit vectors of the columns, rows and slices in the patient's LPS frame, or None for
         the image's own frame. They need not be at right angles.
-    face_value: the grid that the header gives, if that looks like a writer's default and was set
+    face_value
+        The grid that the header gives, if that looks like a writer's default and was set
         aside. It holds once the user names its unit.
     """
 
@@ -82,6 +89,7 @@ class Grid:
 
     @property
     def frame(self) -> str:
+        """The frame of positions: "LPS" for a patient's, or else "image"."""
         return "image" if self.axes is None else "LPS"
 
     def place(self, tree: Tree) -> Tree:
@@ -110,13 +118,20 @@ class Grid:
 class Image:
     """One decoded image.
 
-    pixels: ([slices,] rows, columns), with a last axis of layers if ``layers`` names their kind.
+    Attributes
+    ----------
+    pixels
+        ([slices,] rows, columns), with a last axis of layers if ``layers`` names their kind.
         Colour is RGB or RGBA. Larger values are brighter.
-    palette: the RGB colour of each index, if the file held indices.
-    private: the file says that identifying text is burned into the pixels.
-    valid: of :attr:`shape`, and False where the file says that a pixel shows no anatomy; or None
+    palette
+        The RGB colour of each index, if the file held indices.
+    private
+        The file says that identifying text is burned into the pixels.
+    valid
+        Of :attr:`shape`, and False where the file says that a pixel shows no anatomy; or None
         if all do. The others hold a continuation of the valid ones, so that no edge shows.
-    segments: if the file is a segmentation, the numbers of the segments that each value but 0
+    segments
+        If the file is a segmentation, the numbers of the segments that each value but 0
         stands for. A value stands for several where they overlap.
     """
 
@@ -136,6 +151,7 @@ class Image:
         return self.pixels.shape[:-1] if self.layers else self.pixels.shape
 
     def describe(self) -> str:
+        """Return its format, size and spacing in words."""
         size = " × ".join(map(str, self.shape[::-1]))
         return f"{self.format}, {size}; {self.grid.describe(len(self.shape))}"
 

@@ -54,7 +54,7 @@ def grow_topology(
 
 
 def grow_tree(
-    rng: np.random.Generator,
+    seed: int | np.random.Generator = 0,
     *,
     matrix: Matrix | None = None,
     order: int = 4,
@@ -65,16 +65,39 @@ def grow_tree(
     bend: float = 0.06,
     flatness: float = 1.0,
 ) -> Tree:
-    """Return a 3-D ductal tree in mm, growing along +x from a root at the origin.
-
-    matrix, order, nodes: as for :func:`grow_topology`.
-    length, radius: of a typical terminal branch. Radii above it follow Murray's law.
-    angle: between sibling branches, in degrees. The thinner one turns further.
-    bend: a branch's typical bow, as a share of its length.
-    flatness: how strongly forks keep to the x-y plane, as in a compressed breast; 0 for not at all.
+    """Grow a random 3-D ductal tree, along +x from a root at the origin.
 
     Each fork takes the plane that leaves most room, so that branches seldom touch.
+
+    Parameters
+    ----------
+    seed
+        The seed of random choices, or a NumPy generator to draw them from.
+    matrix, order
+        The ramification matrix that the forks follow, or else the Strahler order of a typical
+        one.
+    nodes
+        The fewest and the most nodes.
+    length, radius
+        Those of a typical terminal branch, in mm. Radii above it follow Murray's law.
+    angle
+        Between sibling branches, in degrees. The thinner one turns further.
+    bend
+        A branch's typical bow, as a share of its length.
+    flatness
+        How strongly forks keep to the x-y plane, as in a compressed breast; 0 for not at all.
+
+    Returns
+    -------
+    Tree
+        With positions and radii in mm.
+
+    Examples
+    --------
+    >>> int(ramiform.canonical_form(ramiform.grow_tree(seed=1, order=3)).strahler[0])
+    3
     """
+    rng = np.random.default_rng(seed)
     parent = grow_topology(rng, matrix, order, nodes)
     n, per_branch = len(parent), len(STEPS)
     tips = sum_below(parent, np.bincount(parent[1:], minlength=n) == 0)

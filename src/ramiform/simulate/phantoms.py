@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from ramiform.errors import InputError, UsageError
 from ramiform.kernel import kernel
-from ramiform.simulate.scenes.canvas import Canvas, Profile
+from ramiform.simulate.scenes.canvas import Canvas, CrossSection
 from ramiform.simulate.scenes.chance import Chance
 from ramiform.simulate.scenes.galactogram import paint_galactogram
 from ramiform.tree.tree import Bools, Floats, Ints, Tree
@@ -19,16 +19,23 @@ FILM_MARGIN = 0.08  # share of the image left around the tree
 WHITE = 3.0  # the light that the film shows as white
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Phantom:
     """An image, and the truth behind it.
 
-    image: (rows, columns) uint8 for an X-ray; (slices, rows, columns) bool for a mask.
-    mask: the pixels that a tube covers.
-    tree: the true tree, point for point. In an X-ray it is in pixels (x = column, y = row,
-        z = 0); in a mask it is at index * spacing, in the unit that it came in.
-    root: (x, y[, z]) in pixels.
-    spacing: the size of a pixel along (x, y[, z]), in the unit that the tree came in.
+    Attributes
+    ----------
+    image
+        (rows, columns) uint8 for an X-ray; (slices, rows, columns) bool for a mask.
+    mask
+        The pixels that a tube covers.
+    tree
+        The true tree, point for point. In an X-ray it is in pixels (x = column, y = row, z =
+        0); in a mask it is at index * spacing, in the unit that it came in.
+    root
+        (x, y[, z]) in pixels.
+    spacing
+        The size of a pixel along (x, y[, z]), in the unit that the tree came in.
     """
 
     image: NDArray[Any]
@@ -37,12 +44,28 @@ class Phantom:
     root: tuple[float, ...]
     spacing: tuple[float, ...]
 
+    def __repr__(self) -> str:
+        return f"<Phantom of {' × '.join(map(str, self.image.shape[::-1]))} pixels>"
+
 
 def render_mask(tree: Tree, spacing: ArrayLike = 1.0, *, margin: int = 3) -> Phantom:
-    """Return the voxels whose centres lie in the tree's tubes, with ``margin`` voxels around.
+    """Mark the voxels whose centres lie in a tree's tubes.
 
-    ``spacing`` is one number or (x, y, z). A tube thinner than a voxel still leaves a connected
-    line of voxels.
+    A tube thinner than a voxel still leaves a connected line of voxels.
+
+    Parameters
+    ----------
+    tree
+        A tree with positions and radii.
+    spacing
+        The size of a voxel in the tree's unit: one number, or (x, y, z).
+    margin
+        The empty voxels around the tree.
+
+    Returns
+    -------
+    Phantom
+        The mask, and the tree as it lies in it.
     """
     xyz, radius = _geometry(tree)
     step = np.broadcast_to(np.asarray(spacing, float), 3).copy()
@@ -67,7 +90,7 @@ def paint_tubes(tree: Tree, spacing: Floats, shape: Ints) -> Bools:
 
 def render_xray(
     tree: Tree,
-    rng: np.random.Generator,
+    seed: int | np.random.Generator = 0,
     *,
     size: int = 512,
     angle: float = 0.0,
@@ -75,14 +98,29 @@ def render_xray(
     texture: float = 1.0,
     noise: float = 1.0,
 ) -> Phantom:
-    """Return a galactogram-like X-ray: bright ducts in a breast, with the nipple on the left.
+    """Draw a galactogram-like X-ray: bright ducts in a breast, with the nipple on the left.
 
-    size: the longer side in pixels; the tree is scaled to fit.
-    angle: degrees by which the tree is turned about the line from its root to its centre. At 0
+    Parameters
+    ----------
+    tree
+        A tree with positions and radii.
+    seed
+        The seed of random choices, or a NumPy generator to draw them from.
+    size
+        The longer side in pixels; the tree is scaled to fit.
+    angle
+        Degrees by which the tree is turned about the line from its root to its centre. At 0
         the beam runs along its flattest direction, as in a compressed breast.
-    contrast, texture, noise: the strength of the ducts, of the tissue's pattern and of the
-        quantum noise, as multiples of the usual.
+    contrast, texture, noise
+        The strength of the ducts, of the tissue's pattern and of the quantum noise, as
+        multiples of the usual.
+
+    Returns
+    -------
+    Phantom
+        The image, and the truth behind it.
     """
+    rng = np.random.default_rng(seed)
     if not 32 <= size <= 8192:
         raise UsageError("A phantom's size must be from 32 to 8192 pixels.")
     xyz, radius = _geometry(tree)
@@ -101,7 +139,7 @@ def render_xray(
 
     image = (film.clip(0, 1) * 255 + 0.5).astype(np.uint8)
     truth = Tree(tree.parent, xyz[:, :2], radius, tree.kind, unit="px")
-    mask = canvas.stroke(ducts, 1.0, Profile(flat=1, adding=0)) >= 0.5 * min(radius.min(), 1)
+    mask = canvas.stroke(ducts, 1.0, CrossSection(flat=1, adding=0)) >= 0.5 * min(radius.min(), 1)
     return Phantom(image, mask, truth, tuple(xyz[0, :2].tolist()), (float(pixel),) * 2)
 
 

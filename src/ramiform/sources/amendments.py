@@ -14,7 +14,7 @@ from typing import Any
 
 from ramiform.corrections.history import History
 from ramiform.errors import InputError
-from ramiform.sheets.cells import candidates, find_column
+from ramiform.sheets.cells import candidates, cell, find_column
 from ramiform.sheets.names import ColumnChoice, read_names
 from ramiform.sources.annotations import ROLES, annotated
 from ramiform.sources.containers import Folder
@@ -191,7 +191,7 @@ class Amendments:
         for role in ROLES:
             asked, own = columns.asked.get(role), getattr(entry, role)
             choice = ColumnChoice.parse(asked)
-            if self._means_the_same(role, entry, imported, folder, columns):
+            if self._means_the_same(role, entry, said, folder, columns):
                 if values.get(role, own) != own:
                     self._counts[f"typed or imported {role}"] += 1
                 if choice.names and role in values:  # only these names count
@@ -208,13 +208,17 @@ class Amendments:
         self,
         role: str,
         entry: Entry,
-        imported: Mapping[str, str],
+        said: Mapping[str, Any],
         folder: ServedFolder,
         columns: Columns,
     ) -> bool:
         """Tell whether a listing's labels, or subjects, are the ones that the page shows."""
         asked, used = ColumnChoice.parse(columns.asked.get(role)).column, columns.used.get(role)
+        imported = said.get("columns", {})
         if asked is not None:
+            taken = said.get("imported", {})  # from the column that the user chose in the page
+            if taken.get(role) and taken[role] == cell(taken.get("columns", {}), asked):
+                return True
             headings = list({**entry.columns, **imported})
             usual = candidates(headings, role) or (["folder1"] if role == "label" else [])
             if usual != [used or find_column(headings, asked)]:

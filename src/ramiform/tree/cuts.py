@@ -40,8 +40,8 @@ class Cut:
 
     Examples
     --------
-    >>> tree = Tree([-1, 0, 1, 1], xyz=[[0, 0], [5, 0], [9, 0], [5, 1]])
-    >>> Cut(min_length=2).apply(tree).n_points
+    >>> tree = ramiform.Tree([-1, 0, 1, 1], xyz=[[0, 0], [5, 0], [9, 0], [5, 1]])
+    >>> ramiform.Cut(min_length=2).apply(tree).n_points
     3
     """
 

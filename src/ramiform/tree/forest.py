@@ -35,9 +35,9 @@ class Forest:
 
     @classmethod
     def of(cls, trees: Iterable[Tree] | Tree) -> "Forest":
+        """Join the links of some trees."""
         trees = [trees] if isinstance(trees, Tree) else trees
         # A tree that was read from a store is one buffer, which its links would keep alive.
-        """Join the links of some trees."""
         held = isinstance(trees, list | tuple)
         parents = [tree.parent if held else tree.parent.copy() for tree in trees]
         joined = np.concatenate(parents) if parents else np.empty(0)

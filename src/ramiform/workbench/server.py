@@ -14,6 +14,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from ramiform.errors import RamiformError, UsageError
+from ramiform.runner import Runner
 from ramiform.workbench.bench import Workbench
 from ramiform.workbench.editor import Editors
 from ramiform.workbench.guard import MAX_UPLOAD, Guard
@@ -96,7 +97,7 @@ def serve(
     *,
     port: int = 0,
     browser: bool = True,
-    jobs: int | None = None,
+    runner: Runner | None = None,
     ready: Callable[[str], None] = print,
 ) -> None:
     """Open the workbench on a folder, which is created if need be, until interrupted.
@@ -109,12 +110,12 @@ def serve(
         The port on 127.0.0.1; 0 takes a free one.
     browser
         Whether to open the page in the default browser.
-    jobs
-        The number of threads for tracing, studies and models; by default all cores.
+    runner
+        Its ``jobs`` limit the threads. The work always stays on this computer.
     ready
         Called with the page's address once it can be opened.
     """
-    server = Server(folder, port, jobs)
+    server = Server(folder, port, (runner or Runner()).jobs)
     ready(server.url)
     if browser:  # some browsers do not return until they are closed
         threading.Thread(target=webbrowser.open, args=[server.ticket_url], daemon=True).start()

@@ -30,7 +30,7 @@ from ramiform.tree.cohort import Cohort, InputRecord
 from ramiform.tree.cuts import Cut
 from ramiform.tree.tree import Ints
 from ramiform.wording import listed
-from ramiform.workflows.library_add import Addition, additions_of, store
+from ramiform.workflows.library_add import PendingFile, additions_of, store
 from ramiform.workflows.search import (
     NEAR_DUPLICATE,
     TreeIndex,
@@ -149,7 +149,7 @@ class Library(os.PathLike[str]):
         cohorts = [own for own in sources if isinstance(own, Cohort)]
         totals = [*(own.total for own in listings), *(len(own.log or own) for own in cohorts)]
         additions = chain.from_iterable(
-            additions_of(own) if isinstance(own, Cohort) else map(Addition, own.entries)
+            additions_of(own) if isinstance(own, Cohort) else map(PendingFile, own.entries)
             for own in sources
         )
         with writing(self.path, self.runner, create=True) as writer:

@@ -39,7 +39,7 @@ COMMIT_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
-class Addition:
+class PendingFile:
     """One input, with its reading if that has been done, and what the library has for it.
 
     stored: the file of the same origin. former: the one from before the file was moved.
@@ -63,7 +63,7 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
 
 
-def additions_of(cohort: Cohort) -> Iterator[Addition]:
+def additions_of(cohort: Cohort) -> Iterator[PendingFile]:
     """Yield an addition for each file of a cohort, or for each tree that came from no file."""
     # A log line holds for a file's trees if it lines up with them, as it does for a whole source.
     records = [record for record in cohort.log if record.n_trees]
@@ -81,14 +81,14 @@ def additions_of(cohort: Cohort) -> Iterator[Addition]:
             case.file, None, digest.encode(), case.origin or f"{case.file}@{digest}",
             label=case.label, subject=case.subject, columns=case.columns,
         )  # fmt: skip
-        yield Addition(entry, Reading(trees, cases, record))
+        yield PendingFile(entry, Reading(trees, cases, record))
 
 
-def store(writer: Writer, additions: Iterable[Addition], total: int | None) -> Outcome:
+def store(writer: Writer, additions: Iterable[PendingFile], total: int | None) -> Outcome:
     """Read and commit all additions. Returns the counts, the log and the notes."""
     whole, moves = Outcome(), Moves(writer)
     while True:
-        later: list[Addition] = []
+        later: list[PendingFile] = []
         _store_round(
             writer, _looked_up(writer, _once(additions, later, whole), moves), total, whole
         )
@@ -98,7 +98,7 @@ def store(writer: Writer, additions: Iterable[Addition], total: int | None) -> O
 
 
 def _store_round(
-    writer: Writer, additions: Iterable[Addition], total: int | None, whole: Outcome
+    writer: Writer, additions: Iterable[PendingFile], total: int | None, whole: Outcome
 ) -> None:
     runner, batch, started = writer.runner, Batch(), monotonic()
     for outcome in runner.map(prepare, _tasks(additions, total), total=total):
@@ -116,7 +116,7 @@ def _store_round(
     writer.append(batch)
 
 
-def prepare(additions: Sequence[Addition]) -> Outcome:
+def prepare(additions: Sequence[PendingFile]) -> Outcome:
     """Read the additions whose files are new or changed. This is the task that workers run."""
     outcome, due = Outcome(), []
     for addition in additions:
@@ -199,8 +199,8 @@ def _adds_nothing(entry: Entry, old: StoredFile) -> bool:
 
 
 def _once(
-    additions: Iterable[Addition], later: list[Addition], whole: Outcome
-) -> Iterator[Addition]:
+    additions: Iterable[PendingFile], later: list[PendingFile], whole: Outcome
+) -> Iterator[PendingFile]:
     """Yield each file once, since a round cannot see what it has not yet committed."""
     seen: dict[int, int] = {}
     for addition in additions:
@@ -222,25 +222,27 @@ def _once(
             whole.log.append(refusal(entry, error).record)
 
 
-def _looked_up(writer: Writer, additions: Iterable[Addition], moves: Moves) -> Iterator[Addition]:
+def _looked_up(
+    writer: Writer, additions: Iterable[PendingFile], moves: Moves
+) -> Iterator[PendingFile]:
     find, homes = writer.catalogue.file, writer.manifest.homes
     for addition in additions:
         stored = find(addition.entry.origin)
         others = [] if stored else former_origins(addition.entry.origin, writer.here, homes)
         former = next(filter(None, map(find, others)), None)
         if stored or former:
-            yield Addition(addition.entry, addition.reading, stored, former)
+            yield PendingFile(addition.entry, addition.reading, stored, former)
         elif moves.is_possible and addition.entry.error is None:
             entry, content = _loaded(addition)
             former = moves.former(entry, content) if content else None
-            yield Addition(entry, addition.reading, None, former, content)
+            yield PendingFile(entry, addition.reading, None, former, content)
         else:
             yield addition
 
 
-def _tasks(additions: Iterable[Addition], total: int | None) -> Iterator[list[Addition]]:
+def _tasks(additions: Iterable[PendingFile], total: int | None) -> Iterator[list[PendingFile]]:
     most = TASK_FILES if total is None else min(total // FEWEST_TASKS + 1, TASK_FILES)
-    task: list[Addition] = []
+    task: list[PendingFile] = []
     held = 0
     for addition in additions:
         task.append(addition)
@@ -252,7 +254,7 @@ def _tasks(additions: Iterable[Addition], total: int | None) -> Iterator[list[Ad
         yield task
 
 
-def _weight(addition: Addition) -> int:
+def _weight(addition: PendingFile) -> int:
     entry = addition.entry
     if addition.reading is not None:
         return 40 * sum(tree.n_points for tree in addition.reading.trees)
@@ -264,7 +266,7 @@ def _weight(addition: Addition) -> int:
     return len(entry.data or b"")
 
 
-def _loaded(addition: Addition) -> tuple[Entry, str]:
+def _loaded(addition: PendingFile) -> tuple[Entry, str]:
     if addition.content is not None:
         return addition.entry, addition.content
     if addition.reading is not None:

@@ -30,14 +30,14 @@ if TYPE_CHECKING:
     from ramiform.workflows.trace.options import TraceOptions
 
 
-class Frame(Protocol):
+class DataFrame(Protocol):
     """A pandas or Polars table."""
 
     @property
     def dtypes(self) -> Any: ...
 
 
-OneSource = str | PathLike[str] | Cohort | Tree | Frame
+OneSource = str | PathLike[str] | Cohort | Tree | DataFrame
 Source = OneSource | Sequence[OneSource]
 
 

@@ -14,7 +14,7 @@ THINNEST = 0.6  # pixels; a thinner tube is drawn at this radius, and fainter
 
 
 @dataclass(frozen=True)
-class Profile:
+class CrossSection:
     """How a tube looks across its width.
 
     flat: 0 for the chord through a round tube, 1 for an even band.
@@ -47,12 +47,12 @@ class Canvas:
         self.y = np.arange(shape[0], dtype=np.float32)[:, None]
         self.x = np.arange(shape[1], dtype=np.float32)
 
-    def add_tree(self, tree: Tree, brightness: ArrayLike, profile: Profile) -> Grey:
+    def add_tree(self, tree: Tree, brightness: ArrayLike, profile: CrossSection) -> Grey:
         """Record a tree as true, and return its light for the caller to add."""
         truth = self.tube, self.offset, self.rootward
         return _light_of(tree, brightness, profile, self.shape, truth)
 
-    def stroke(self, tree: Tree, brightness: ArrayLike, profile: Profile) -> Grey:
+    def stroke(self, tree: Tree, brightness: ArrayLike, profile: CrossSection) -> Grey:
         """Return the light of lines that are no tree."""
         nothing = np.zeros((2, 0, 0), np.float32)
         return _light_of(tree, brightness, profile, self.shape, (nothing[0], nothing[1], nothing))
@@ -91,7 +91,7 @@ def step(distance: Grey, softness: float) -> Grey:
 def _light_of(
     tree: Tree,
     brightness: ArrayLike,
-    profile: Profile,
+    profile: CrossSection,
     shape: tuple[int, int],
     truth: tuple[Grey, Grey, Grey],
 ) -> Grey:

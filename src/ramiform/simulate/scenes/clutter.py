@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from ramiform.simulate.scenes.camera import blurred
-from ramiform.simulate.scenes.canvas import Canvas, Grey, Profile, step
+from ramiform.simulate.scenes.canvas import Canvas, CrossSection, Grey, step
 from ramiform.simulate.scenes.chance import Chance, heading
 from ramiform.simulate.scenes.looks import ripple
 from ramiform.simulate.scenes.textures import cloud, fibres, tissue
@@ -136,7 +136,7 @@ def instrument(canvas: Canvas, chance: Chance, course: Tree, density: ArrayLike 
     It is a tube too. From close by it may look just like a smooth vessel, and a network that had
     to choose would cut real vessels; the tracer chooses later, with the whole tree in view.
     """
-    profile = Profile(chance.between(0, 0.7), chance.happens(0.25) * chance.between(0.1, 0.6))
+    profile = CrossSection(chance.between(0, 0.7), chance.happens(0.25) * chance.between(0.1, 0.6))
     filling = np.exp(chance.between(0, 0.2) * ripple(course, chance, 70))
     free = 1 - canvas.tube
     drawn = canvas.add_tree(course, filling * density, profile)
@@ -175,7 +175,7 @@ def add_wire(canvas: Canvas, chance: Chance, strength: float) -> None:
         turned = np.linspace(0, chance.between(5, 8), chance.count(25, 70))
         angles = chance.angle() + turned + 0.6 * np.sin(2 * turned)
         loop = line(through + 80 * i * heading(angle), angles, chance.between(1, 2))
-        canvas.light += 1.5 * strength * canvas.stroke(loop, 1.0, Profile())
+        canvas.light += 1.5 * strength * canvas.stroke(loop, 1.0, CrossSection())
 
 
 def pool(canvas: Canvas, chance: Chance, centre: Floats, radius: float) -> Grey:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ramiform.simulate.scenes import clutter
-from ramiform.simulate.scenes.canvas import Canvas, Profile, step
+from ramiform.simulate.scenes.canvas import Canvas, CrossSection, step
 from ramiform.simulate.scenes.chance import Chance
 from ramiform.simulate.scenes.looks import along_the_beam
 from ramiform.simulate.scenes.textures import cloud, fibres, tissue
@@ -24,7 +24,7 @@ def paint_galactogram(
 
     # The dye hardens the beam and the film saturates, so thick ducts are not brighter in step.
     thickness = ducts.radius * along_the_beam(ducts) / (2 * np.median(ducts.radius))
-    dye = canvas.add_tree(ducts, thickness, Profile())
+    dye = canvas.add_tree(ducts, thickness, CrossSection())
     dye = 1.3 * (1 - np.exp(-dye))
     canvas.mark_root(nipple)
 

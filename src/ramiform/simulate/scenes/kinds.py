@@ -8,7 +8,7 @@ import numpy as np
 from ramiform.simulate.growth import grow_tree
 from ramiform.simulate.scenes import clutter, framing, looks
 from ramiform.simulate.scenes.camera import blurred, develop, expose
-from ramiform.simulate.scenes.canvas import Canvas, Profile, step
+from ramiform.simulate.scenes.canvas import Canvas, CrossSection, step
 from ramiform.simulate.scenes.chance import Chance, heading
 from ramiform.simulate.scenes.galactogram import paint_galactogram
 from ramiform.simulate.scenes.habits import arbor, artery, bush, plant_root, retinal_trees
@@ -48,7 +48,7 @@ def angiogram(canvas: Canvas, chance: Chance) -> None:
     assert tree.radius is not None and tree.xyz is not None
     brightness = looks.by_calibre(tree, chance, chance.scale(0.1, 0.5)) * looks.along_the_beam(tree)
     dye = canvas.add_tree(
-        tree, brightness, Profile(chance.between(0, 0.5), 0, chance.between(0.4, 1))
+        tree, brightness, CrossSection(chance.between(0, 0.5), 0, chance.between(0.4, 1))
     )
     if chance.happens(0.5):  # the detector's response flattens, so overlaps show less
         dye = 1.5 * (1 - np.exp(-dye))
@@ -109,7 +109,7 @@ def fundus(canvas: Canvas, chance: Chance) -> None:
     ):
         reflex = chance.happens(0.5) * chance.between(0.1, 0.6)
         brightness = strength * looks.by_calibre(tree, chance, faintest / strength**0.7)
-        drawn = canvas.add_tree(tree, brightness, Profile(chance.between(0, 0.6), reflex, 0.2))
+        drawn = canvas.add_tree(tree, brightness, CrossSection(chance.between(0, 0.6), reflex, 0.2))
         vessels = np.maximum(vessels, drawn) + 0.2 * np.minimum(vessels, drawn)
     if chance.happens(0.3):  # the sheen beside the vessels of a young eye
         sheen = (
@@ -196,7 +196,7 @@ def fluorescence(canvas: Canvas, chance: Chance) -> None:
         tree = replace(tree, radius=tree.radius * np.exp(chance.between(0, 0.25) * beads))
         wall = chance.happens(0.15) * chance.between(0.4, 0.9)
         glow = canvas.add_tree(
-            tree, looks.with_gaps(tree, chance, brightness), Profile(0, wall, 0.3)
+            tree, looks.with_gaps(tree, chance, brightness), CrossSection(0, wall, 0.3)
         )
         canvas.mark_root(root)
         if has_soma:
@@ -229,7 +229,9 @@ def photograph(canvas: Canvas, chance: Chance) -> None:
         root, angle = _entry(canvas, chance, outside=0.15)
         tree = chance.one_of([plant_root, plant_root, bush])(chance, root, angle, canvas.shape)
         brightness = looks.by_calibre(tree, chance, chance.scale(0.25, 1))
-        profile = Profile(chance.between(0, 1), chance.happens(0.15) * 0.4, chance.between(0, 0.3))
+        profile = CrossSection(
+            chance.between(0, 1), chance.happens(0.15) * 0.4, chance.between(0, 0.3)
+        )
         drawn = canvas.add_tree(tree, brightness, profile)
         if chance.happens(0.3):  # a shadow to one side
             shadow = np.roll(blurred(drawn, 1.5), chance.rng.integers(-3, 4, 2), (0, 1))
@@ -255,7 +257,7 @@ def vessel_bed(canvas: Canvas, chance: Chance) -> None:
         root, angle = _entry(canvas, chance, outside=1)
         tree = bush(chance, root, angle, canvas.shape, largest=6)
         brightness = looks.by_calibre(tree, chance, chance.scale(0.4, 0.9))
-        drawn = canvas.add_tree(tree, brightness, Profile(chance.between(0, 1), 0, 0.2))
+        drawn = canvas.add_tree(tree, brightness, CrossSection(chance.between(0, 1), 0, 0.2))
         canvas.light = np.maximum(canvas.light, drawn)
     if chance.happens(0.65):
         bed = 1 + mesh(chance, canvas.shape, chance.scale(3, 10), chance.between(1.5, 3))
@@ -291,7 +293,7 @@ def _add_anything(canvas: Canvas, chance: Chance, strength: float) -> None:
     if chance.happens(0.15):  # a dark tree, which is not the one to find
         other = bush(chance, *_entry(canvas, chance, outside=0.5), canvas.shape)
         canvas.light -= (
-            chance.scale(0.1, 0.6) * canvas.stroke(other, 1.0, Profile()) * (1 - canvas.tube)
+            chance.scale(0.1, 0.6) * canvas.stroke(other, 1.0, CrossSection()) * (1 - canvas.tube)
         )
 
 

@@ -21,12 +21,20 @@ TEMPERATURE = 1.5  # the cost that makes one reading e times less likely than an
 class Decision:
     """One reading of the mask.
 
-    kind: "crossing" (vessels pass without joining), "fork" (on a loop, where it could have been
-        otherwise), "cut" (a loop is opened: one vessel ends on another) or "bridge" (over a gap).
-    position: (x, y) or (x, y, z) in pixels.
-    confidence: from 0.5 (a toss-up) to 1.
-    length: of a bridge or an overlap, in the tree's unit.
-    stake: about what share of the tree's length would get another parent if it were wrong.
+    Attributes
+    ----------
+    kind
+        "crossing" (vessels pass without joining), "fork" (on a loop, where it could have been
+        otherwise), "cut" (a loop is opened: one vessel ends on another) or "bridge" (over a
+        gap).
+    position
+        (x, y) or (x, y, z) in pixels.
+    confidence
+        From 0.5 (a toss-up) to 1.
+    length
+        Of a bridge or an overlap, in the tree's unit.
+    stake
+        About what share of the tree's length would get another parent if it were wrong.
     """
 
     kind: Kind

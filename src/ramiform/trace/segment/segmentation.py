@@ -39,6 +39,7 @@ class Segmentation:
 
     @cached_property
     def mask(self) -> Bools:
+        """The pixels that were taken for tubes."""
         if self.guide is None:
             return self.belief
         return self.guide.window.restore(self.belief, self.guide.shape)

@@ -30,7 +30,7 @@ from ramiform.workflows.trace.case import as_refusal, record_of, trace_entry
 from ramiform.workflows.trace.learning import learn_classifier, load_classifier
 from ramiform.workflows.trace.options import TraceOptions
 from ramiform.workflows.trace.products import Products, products_of, tree_suffix
-from ramiform.workflows.trace.results import BATCH, MODEL, Record, Results, digest
+from ramiform.workflows.trace.results import BATCH, MODEL, Record, ResultsFolder, digest
 from ramiform.workflows.trace.tables import (
     CLASSIFIER,
     DECISIONS,
@@ -175,7 +175,7 @@ def trace_images(
         shortest_twig=shortest_twig,
         all_trees=all_trees,
     )
-    runner, results = runner or Runner(), Results(Path(out))
+    runner, results = runner or Runner(), ResultsFolder(Path(out))
     _protect([path for path in (*given, learn_from) if isinstance(path, str | Path)], results)
     if learn_from is not None and classifier is not None:
         raise UsageError("Give --learn-from or --classifier, not both.")
@@ -228,7 +228,7 @@ def trace_images(
     return TracedBatch(results.folder, cases, log, notes, n_resumed)
 
 
-def _protect(inputs: Sequence[str | Path], results: Results) -> None:
+def _protect(inputs: Sequence[str | Path], results: ResultsFolder) -> None:
     """Refuse to replace a sheet that is an input, whether named or found in a named folder."""
     out = results.folder
     for source in map(Path, inputs):
@@ -262,7 +262,7 @@ def _run(
     entries: Iterable[Entry],
     stems: Sequence[str],
     options: TraceOptions,
-    results: Results,
+    results: ResultsFolder,
     save_mask: bool,
     fresh: bool,
     runner: Runner,
@@ -298,7 +298,7 @@ def _run(
     return outcomes, n_resumed
 
 
-def _fingerprint(entry: Entry, options: TraceOptions, model: str, results: Results) -> str:
+def _fingerprint(entry: Entry, options: TraceOptions, model: str, results: ResultsFolder) -> str:
     """Digest all that a result depends on: the files, the options and any corrections."""
     try:
         others = [record_of(entry, results.folder)]

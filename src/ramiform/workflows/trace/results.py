@@ -43,7 +43,7 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-class Results:
+class ResultsFolder:
     """A results folder. Files appear whole or not at all, so a batch can be stopped at any time."""
 
     def __init__(self, folder: Path) -> None:

@@ -10,7 +10,7 @@ from ramiform.sheets.cells import find_column
 from ramiform.sources.entries import Entry
 from ramiform.sources.listing import Listing
 from ramiform.wording import counted, listed
-from ramiform.workflows.trace.results import Results
+from ramiform.workflows.trace.results import ResultsFolder
 
 SHEET, DECISIONS, REVIEW, CLASSIFIER = (
     "cohort.csv",
@@ -66,7 +66,7 @@ def _csv(columns: dict[str, list[Any]]) -> bytes:
         return path.read_bytes()
 
 
-def batch_notes(cases: Sequence[dict[str, Any]], results: Results) -> list[str]:
+def batch_notes(cases: Sequence[dict[str, Any]], results: ResultsFolder) -> list[str]:
     def naming(text: str, key: str, value: object = True) -> list[str]:
         names = list(dict.fromkeys(case["image"] for case in cases if case[key] == value))
         return [text.format(counted(len(names), "image"), listed(names, limit=3))] * bool(names)
