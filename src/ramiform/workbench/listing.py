@@ -104,7 +104,7 @@ def list_cases(folder: Path, scan: Scan) -> tuple[list[Entry], list[str]]:
     absent = []
     for entry in listing.entries:
         parts = [_named(part, folder) for part in entry.parts]
-        own = _named(replace(entry, parts=(*parts,)), folder)
+        own = _named(replace(entry, parts=(*parts,)) if parts else entry, folder)
         if entry.path is not None and all(one.file in scan.stamps for one in parts or [own]):
             entries.setdefault(own.file, own)
         elif scan.stamps:
@@ -139,7 +139,10 @@ def _named(entry: Entry, folder: Path) -> Entry:
     """Name an entry by its place in the folder, however a sheet spelled it."""
     if entry.path is None:
         return entry
-    name = Path(os.path.relpath(entry.path, folder)).as_posix()
+    name = os.path.normpath(entry.path).removeprefix(f"{folder}{os.sep}")
+    if os.path.isabs(name):  # noqa: PTH117
+        name = os.path.relpath(name, folder)  # too slow to use on each file of a large folder
+    name = name.replace(os.sep, "/")
     if entry.parts and name == os.curdir:
         name = entry.parts[0].file
     return replace(entry, file=name, origin=name)
