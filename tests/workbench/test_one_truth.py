@@ -239,3 +239,15 @@ def test_naming_the_pages_column_keeps_typed_labels(folder, bench):
     bench.change({"a/0.swc": {"label": "b"}, "a/1.swc": {"label": "unsure"}})
     assert ramiform.open_source(folder, label="folder1").labels == ["b", "unsure", "b", "b"]
     assert ramiform.open_source(folder, label="folder1:a,b").labels == ["b", None, "b", "b"]
+
+
+@pytest.mark.parametrize("sheet", ["", "file,diagnosis\na.png,\nb.png,y\nc.png,y\n"])
+def test_traced_trees_keep_what_was_typed_of_their_images(folder, bench, run, sheet):
+    for name in "abc":
+        save_crossed(folder / f"{name}.png")
+    (folder / "cases.csv").write_text(sheet)
+    typed = {"a.png": {"label": "x", "subject": "s"}, "b.png": {"label": "y"}}
+    bench.change({**typed, "c.png": {"excluded": "blurred"}})
+    assert run("trace", folder, "-o", folder.parent / "out").status == 0
+    cohort = ramiform.open_source(folder.parent / "out")
+    assert (cohort.labels, cohort.subjects) == (["x", "y"], ["s", None])

@@ -114,7 +114,7 @@ class Grid:
         return np.eye(3) if self.axes is None else np.array(self.axes)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Image:
     """One decoded image.
 
@@ -149,6 +149,9 @@ class Image:
     def shape(self) -> tuple[int, ...]:
         """([slices,] rows, columns)."""
         return self.pixels.shape[:-1] if self.layers else self.pixels.shape
+
+    def __repr__(self) -> str:
+        return f"<Image: {self.describe()}>"
 
     def describe(self) -> str:
         """Return its format, size and spacing in words."""

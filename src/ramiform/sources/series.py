@@ -57,7 +57,7 @@ def find_images(container: Container, names: Iterable[str]) -> tuple[list[str], 
     return singles, series
 
 
-def with_series(entries: Iterable[Entry]) -> Iterator[Entry]:
+def with_series(entries: Iterable[Entry], *, originals: bool = False) -> Iterator[Entry]:
     """Yield the entries, then the series among them: a shell pattern names slices one by one."""
     slices: dict[tuple[Any, ...], list[Entry]] = defaultdict(list)
     for entry in entries:
@@ -69,13 +69,16 @@ def with_series(entries: Iterable[Entry]) -> Iterator[Entry]:
     n_series = Counter(folder for folder, *_ in slices)
     for (folder, *_), parts in slices.items():
         parts.sort(key=lambda part: part.file)
-        yield _series(parts, folder if n_series[folder] == 1 else "") if parts[1:] else parts[0]
+        if len(parts) == 1:
+            yield parts[0]
+            continue
+        series = _series(parts, folder if n_series[folder] == 1 else "")
+        record = None if originals else find_record(series.contents())
+        yield replace(series, records={None: record}) if record else series
 
 
 def _series(parts: Sequence[Entry], folder: str) -> Entry:
     series = replace(parts[0], data=None, parts=(*parts,))
-    if record := find_record(series.contents()):
-        series = replace(series, records={None: record})
     if not folder or series.path is None:
         return series
     return replace(series, file=folder, path=series.path.parent, origin=identity(folder))

@@ -96,7 +96,10 @@ class Skeleton:
     def __init__(self, mask: ArrayLike | Segmentation, *, spacing: Position | None = None) -> None:
         found = mask if isinstance(mask, Segmentation) else Segmentation(np.asarray(mask))
         if len(found.shape) not in (2, 3):
-            raise InputError(f"a mask has 2 or 3 dimensions, but this has {len(found.shape)}")
+            raise InputError(
+                f"a mask has 2 or 3 dimensions, but this has {len(found.shape)}",
+                "give an array, or what segment_image makes of an image",
+            )
         self.shape = found.shape[::-1]
         spacing = (found.spacing or (1, 1, 1)) if spacing is None else spacing
         self.spacing = self._vector("spacing", spacing, 1)

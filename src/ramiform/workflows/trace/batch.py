@@ -17,6 +17,7 @@ from ramiform.images.volumes import data_file
 from ramiform.report.review import review_page
 from ramiform.runner import Runner
 from ramiform.sheets.read import Sheet
+from ramiform.sources.amendments import Originals
 from ramiform.sources.entries import Entry
 from ramiform.sources.listing import Listing, list_source
 from ramiform.sources.series import with_series
@@ -251,7 +252,9 @@ def _list(sources: Sequence[str | Sheet]) -> tuple[list[Listing], Iterator[Entry
             listing.entries = (entry for entry in listing.entries if not entry.format)
         listings.append(listing)
     # A shell pattern names the slices of a series one by one.
-    return listings, with_series(chain.from_iterable(listing.entries for listing in listings))
+    entries = chain.from_iterable(listing.entries for listing in listings)
+    originals = any(isinstance(source, Originals) for source in sources)
+    return listings, with_series(entries, originals=originals)
 
 
 def _without_data(entry: Entry) -> Entry:

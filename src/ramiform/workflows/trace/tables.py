@@ -6,7 +6,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ramiform.report.tables import write_csv
-from ramiform.sheets.cells import find_column
+from ramiform.sheets.cells import candidates, find_column
+from ramiform.sources.annotations import ROLES
 from ramiform.sources.entries import Entry
 from ramiform.sources.listing import Listing
 from ramiform.wording import counted, listed
@@ -27,10 +28,14 @@ DECISION_COLUMNS = ("file", "kind", "x", "y", "z", "confidence", "length")
 
 
 def carried_cells(entry: Entry, listings: Sequence[Listing]) -> dict[str, str]:
-    """Return the sheet's cells, and the class that a subfolder stands for."""
+    """Return the sheet's cells, with any label or subject from a subfolder or the workbench."""
     row = dict(entry.columns)
-    from_folder = entry.label and not any(listing.label_column for listing in listings)
-    return {"label": entry.label or "", **row} if from_folder else row
+    headings = [name for listing in listings if listing.sheet for name in listing.sheet.columns]
+    for role in reversed(ROLES):
+        usual = candidates(list(dict.fromkeys([*headings, *row])), role)
+        if value := getattr(entry, role):
+            row = {usual[0] if len(usual) == 1 else role: value, **row}
+    return row
 
 
 def batch_tables(
