@@ -196,6 +196,6 @@ def _show_change(change: "Change", json: bool) -> None:
     else:
         done = ", ".join(f"{counted(n, 'file')} {name}" for name, n in counts.items() if n)
         print_line(
-            f"{done}. " * bool(done) + f"The library holds {counted(change.n_trees, 'tree')}."
+            (f"{done}. " if done else "") + f"The library holds {counted(change.n_trees, 'tree')}."
         )
     finish(change.log, change.notes)

@@ -105,7 +105,8 @@ class Records:
         """Return an unused name for a new record."""
         taken = self._named.setdefault(digest, [])
         names = {path.name.casefold() for path in taken}
-        options = (f"{_stem(file)}{f'-{n}' * (n > 1)}.{digest}{SUFFIX}" for n in count(1))
+        stems = (f"{_stem(file)}-{n}" if n > 1 else _stem(file) for n in count(1))
+        options = (f"{stem}.{digest}{SUFFIX}" for stem in stems)
         taken.append(self.folder / next(name for name in options if name.casefold() not in names))
         return taken[-1]
 

@@ -159,7 +159,9 @@ def _guessed_root(names: list[Any], points: Points, a: Any, b: Any) -> tuple[lis
     root = min(
         range(points.n), key=lambda i: (names[i] != "root", len(str(names[i])), str(names[i]))
     )
-    return [root], [f"took the lowest node, {names[root]}, as the root"] * (names[root] != "root")
+    if names[root] == "root":
+        return [root], []
+    return [root], [f"took the lowest node, {names[root]}, as the root"]
 
 
 def _lowered(values: Mapping[Any, Any]) -> dict[str, Any]:

@@ -123,7 +123,7 @@ def new_result(
     folder = bench.path(kind)
     folder.mkdir(exist_ok=True)
     stem = stem or datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
-    names = (f"{stem}{f'_{n}' * (n > 1)}{suffix}" for n in count(1))
+    names = (f"{stem}_{n}{suffix}" if n > 1 else stem + suffix for n in count(1))
     name = next(name for name in names if not (folder / name).exists())
     with TemporaryDirectory(prefix=DRAFT, dir=bench.results) as aside:
         yield Path(aside, name), name

@@ -143,7 +143,8 @@ def prepare(additions: Sequence[PendingFile]) -> Outcome:
     cases: list[Case] = []
     for addition, entry, content, old in due:
         reading = addition.reading or next(readings)
-        outcome.log += [reading.record] * (reading.record.status != "read")
+        if reading.record.status != "read":
+            outcome.log.append(reading.record)
         if not reading.trees:
             outcome.counts["refused"] += reading.record.status == "refused"
             continue

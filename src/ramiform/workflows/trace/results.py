@@ -145,7 +145,7 @@ class ResultsFolder:
         return path.is_file() and digest(path.read_bytes()) == known.get(name)
 
     def _set_aside(self, path: Path) -> None:
-        names = (path.with_name(f"{path.name}{f'.{n}' * (n > 1)}.bak") for n in count(1))
+        names = (path.with_name(path.name + (f".{n}.bak" if n > 1 else ".bak")) for n in count(1))
         self.set_aside.append(path.rename(next(name for name in names if not name.exists())).name)
 
     def _still_there(self, source: str) -> bool:

@@ -74,7 +74,7 @@ def _csv(columns: dict[str, list[Any]]) -> bytes:
 def batch_notes(cases: Sequence[dict[str, Any]], results: ResultsFolder) -> list[str]:
     def naming(text: str, key: str, value: object = True) -> list[str]:
         names = list(dict.fromkeys(case["image"] for case in cases if case[key] == value))
-        return [text.format(counted(len(names), "image"), listed(names, limit=3))] * bool(names)
+        return [text.format(counted(len(names), "image"), listed(names, limit=3))] if names else []
 
     notes = naming(
         "The tracing is doubtful in {}: {}. Studies leave it out until it is checked.",
