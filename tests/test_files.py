@@ -4,16 +4,17 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import platformdirs
 import polars as pl
 import pytest
 
-from ramiform import OutputError, UsageError, grow_tree, write_tree
+from ramiform import OutputError, UsageError, grow_tree, open_source, write_tree
 from ramiform.files import OutputFile, OutputFolder
+from ramiform.formats.writers import output_names
 from ramiform.report.tables import write_csv, write_csv_blocks
+from ramiform.tree.cohort import Case
 
 STUDY = "study t -o out --method size --permutations 0 --repeats 1"
 COMMANDS = {
@@ -73,8 +74,31 @@ def test_a_command_replaces_its_own_results_and_no_others(trees, run, command, n
 
     assert run(*command.split(), "--overwrite").status == 0
     assert run(*command.split()).status == 0
-    forget_records("out")
+    Path("out").rename("moved")
+    assert run(*command.replace("out", "moved").split()).status == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("measure t -o out/t.csv", "t.csv"),
+        ("compare t/a/0.swc t/b/1.swc -o out/page.html", "page.html"),
+        ("predict model t -o out/p.csv", "p.csv"),
+        ("library graph t -o out/g.csv --method size", "g.csv"),
+        ("simulate -o out -n 2", "simulated.csv"),
+        (STUDY, "predictions.csv"),
+    ],
+)
+def test_an_edited_result_is_kept_even_without_its_record(trees, run, command, name):
+    if command.startswith("predict"):
+        run("train", "t", "-o", "model")
     assert run(*command.split()).status == 0
+    forget_records("out")
+    start, _, end = Path("out", name).read_bytes().rpartition(b"1")
+    Path("out", name).write_bytes(start + b"2" + end)
+    before = contents("out")
+    refusal = run(*command.split())
+    assert refusal.status == 2 and "--overwrite" in refusal.err and contents("out") == before
 
 
 def test_a_study_keeps_the_users_figures_and_removes_its_own_old_ones(trees, run):
@@ -87,8 +111,7 @@ def test_a_study_keeps_the_users_figures_and_removes_its_own_old_ones(trees, run
 
     Path("out/figures/roc.svg").unlink()
     assert run(*STUDY.split()).status == 0
-    forget_records("out")
-    os.utime("out/figures/confusion.svg", (time.time() + 600,) * 2)  # edited later
+    Path("out/figures/confusion.svg").write_text("edited")
     assert run("study", "t", "-o", "out", "--label", "none").status == 0
     assert Path("out/figures/confusion.svg").exists()
     assert Path("out/figures/mine.svg").exists() and not Path("out/figures/roc.svg").exists()
@@ -97,14 +120,12 @@ def test_a_study_keeps_the_users_figures_and_removes_its_own_old_ones(trees, run
 def test_a_table_that_the_user_has_added_to_is_theirs(trees, run):
     run("measure", "t", "-o", "out/t.csv")
     pl.read_csv("out/t.csv").with_columns(outcome=1).write_csv("out/t.csv")
-    assert "changed since" in run("measure", "t", "-o", "out/t.csv").err
-    forget_records("out")
     assert run("measure", "t", "-o", "out/t.csv").status == 2
 
 
 def test_one_command_does_not_replace_anothers_results(tmp_path):
     write(OutputFolder(tmp_path, "study"), {"predictions.csv": "1"})
-    with pytest.raises(UsageError, match="`ramiform predict` did not write"):
+    with pytest.raises(UsageError, match="`ramiform predict` has no record"):
         OutputFile(tmp_path / "predictions.csv", "predict").check()
 
 
@@ -125,7 +146,10 @@ def test_old_results_go_unless_edited_or_read(tmp_path):
 
 def test_names_outside_the_folder_are_never_removed(tmp_path):
     (tmp_path / "thesis").write_text("mine")
-    write(OutputFolder(tmp_path / "out", "x", recognise=lambda _: ["../thesis"]), {"a": "1"})
+    write(OutputFolder(tmp_path / "out", "x"), {"b": "mine"})
+    record = tmp_path / "out" / ".ramiform-x.written"
+    record.write_text(record.read_text().replace('"b"', '"../thesis"'))
+    write(OutputFolder(tmp_path / "out", "x"), {"a": "1"})
     assert (tmp_path / "thesis").exists()
 
 
@@ -181,7 +205,7 @@ def test_a_table_has_excels_mark_only_where_it_needs_one(tmp_path, text, start):
 
 def test_a_table_that_only_gains_the_mark_is_not_lost(tmp_path):
     (tmp_path / "t.csv").write_bytes("label\nμ\n".encode())
-    with OutputFile(tmp_path / "t.csv", "convert", recorded=False).writing() as draft:
+    with OutputFile(tmp_path / "t.csv", "convert").writing() as draft:
         write_csv([{"label": "μ"}], draft)
     assert (tmp_path / "t.csv").read_text("utf-8") == "\ufefflabel\nμ\n"
 
@@ -203,3 +227,29 @@ def test_a_result_that_was_made_read_only_is_kept(tmp_path):
     with pytest.raises(UsageError, match="read-only"), output.writing() as draft:
         draft.write_text("new")
     assert output.path.read_text() == "published"
+
+
+@pytest.mark.parametrize(
+    "places", ["t -o t", "t -o t/a", "t -o t/b/.. --overwrite", "t/a/0.swc t/a/2.swc -o t/a"]
+)
+def test_converted_trees_are_not_put_among_their_originals(trees, run, places):
+    before = contents("t")
+    refusal = run("convert", *places.split(), "--to", "vtp")
+    assert refusal.status == 2 and "twice" in refusal.err and contents("t") == before
+
+
+def test_trees_converted_into_a_subfolder_do_not_count_twice(trees, run):
+    labels = list(open_source("t").labels)
+    for _ in range(2):
+        assert run("convert", "t", "-o", "t/vtp", "--to", "vtp").status == 0
+        assert list(open_source("t").labels) == labels
+    copies = open_source("t/vtp")
+    assert list(copies.labels) == labels and not copies.skipped
+    for label in "ab":
+        shutil.rmtree(f"t/{label}")
+    assert len(open_source("t")) == 8
+
+
+def test_converted_trees_avoid_the_names_that_windows_reserves():
+    cases = [Case(name) for name in ("aux/a.swc", "CON.1.swc", "end./a.swc", "conan.swc")]
+    assert output_names(cases, ".vtp") == ["_aux/a.vtp", "_CON.1.vtp", "end_/a.vtp", "conan.vtp"]

@@ -2,7 +2,8 @@
 
 A command writes its results into a hidden draft folder, from which they move into place together.
 A record holds the digest of each file. By it, the next run tells the files that it may replace
-from those that somebody else wrote or has edited since.
+from those that somebody else wrote or has edited since. Content that merely looks like a result
+proves nothing: one cell of it may have been corrected.
 """
 
 import filecmp
@@ -17,7 +18,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import KW_ONLY, dataclass
-from functools import cache
 from pathlib import Path
 
 import xxhash
@@ -29,7 +29,6 @@ RECORD_VERSION = 1
 DRAFT_PREFIX = ".ramiform-draft-"
 # Polars reports a full disk in errors of its own, and XlsxWriter likewise.
 SYSTEM_ERROR = re.compile(r"\(os error (\d+)\)|\[Errno (\d+)\]")
-LONGEST_HEADING = 1 << 20
 
 Paths = Iterable[str | os.PathLike[str]]
 
@@ -48,16 +47,15 @@ class OutputFolder:
     path: the folder. It is made if need be.
     command: whose results these are. One command never replaces another's.
     overwrite: also replace files that the command did not write. An input is never replaced.
-    recognise: given the folder, returns the names in it that the command wrote, going by their
-        content. It serves where there is no record: for results that were moved, or are from 0.1.
-    recorded: False keeps no record, so only recognised or identical files are replaced.
+    is_replaceable: says of a file that the record lacks whether replacing it loses nothing.
+    recorded: False keeps no record, so only such files and identical ones are replaced.
     """
 
     path: Path
     command: str
     _: KW_ONLY
     overwrite: bool = False
-    recognise: Callable[[Path], Iterable[str]] = lambda folder: ()
+    is_replaceable: Callable[[Path], bool] = lambda path: False
     recorded: bool = True
 
     def check(self, names: Iterable[str] = (), inputs: Paths = ()) -> None:
@@ -94,7 +92,7 @@ class OutputFolder:
         return self.path / f".ramiform-{self.command}.written"
 
     def _add_to_record(self, digests: Mapping[str, str]) -> None:
-        with suppress(OSError):  # without a record, results are still recognised
+        with suppress(OSError):  # the next run then asks for --overwrite
             self._record_path.parent.mkdir(parents=True, exist_ok=True)
             with self._record_path.open("ab") as record:
                 record.write(b"\n" + _record_lines(digests))
@@ -112,14 +110,13 @@ class OutputFolder:
 
     def _own(self, names: Iterable[str], record: Mapping[str, set[str]]) -> set[str]:
         """Return those of the names whose files are as the command wrote them."""
-        recognised = cache(lambda: set(self.recognise(self.path)))
 
         def is_own(name: str) -> bool:
             if _is_read_only(self.path / name):
                 return False
             if name in record:
                 return _digest(self.path / name) in record[name]
-            return name in recognised()
+            return self.is_replaceable(self.path / name)
 
         return {name for name in names if (self.path / name).is_file() and is_own(name)}
 
@@ -147,12 +144,11 @@ class OutputFolder:
             return
         if all(_is_read_only(self.path / name) for name in lost):
             why = "marked as read-only"
-        elif not self.recorded:
-            why = "which holds something else" if len(lost) == 1 else "which hold something else"
         elif all(name in record for name in lost):
             why = f"changed since `ramiform {self.command}` last ran"
         else:
-            why = f"which `ramiform {self.command}` did not write"
+            state = "it is" if len(lost) == 1 else "they are"
+            why = f"which `ramiform {self.command}` has no record of writing as {state} now"
         raise UsageError(
             f"That would replace {self._listed(lost)}, {why}. "
             "Choose another place with -o, or pass --overwrite."
@@ -160,7 +156,7 @@ class OutputFolder:
 
     def _stale(self, names: Sequence[str], inputs: Paths) -> list[str]:
         record = self._read_record()
-        earlier = {*record, *self.recognise(self.path)}.difference(names)
+        earlier = set(record).difference(names)
         # A record is only a file in the folder, so it has no say outside it.
         root = self.path.resolve()
         inside = [name for name in earlier if root in (root / name).resolve().parents]
@@ -180,36 +176,19 @@ class OutputFolder:
         return listed([str(self.path / name) for name in names])
 
 
-@dataclass(frozen=True, kw_only=True)
-class _FolderOfOneFile(OutputFolder):
-    """Any folder of the user's, such as the desktop, so the record is kept in the user's cache."""
-
-    name: str
-
-    @property
-    def _record_path(self) -> Path:
-        from platformdirs import user_cache_path  # most commands start without it
-
-        key = xxhash.xxh3_128_hexdigest(os.fsencode(self.path.resolve() / self.name))
-        return user_cache_path("ramiform", appauthor=False) / "written" / f"{self.command}-{key}"
-
-    def _stale(self, names: Sequence[str], inputs: Paths) -> list[str]:
-        return []
-
-
 @dataclass(frozen=True)
 class OutputFile:
     """A command's one file of results. The fields are those of :class:`OutputFolder`.
 
-    recognise: says of an existing file whether the command wrote it, going by its content.
+    The file may lie in any folder of the user's, such as the desktop, so the record is kept in the
+    user's cache. It goes by the digest alone, and so still holds after the file is moved.
     """
 
     path: Path
     command: str
     _: KW_ONLY
     overwrite: bool = False
-    recognise: Callable[[Path], bool] = lambda path: False
-    recorded: bool = True
+    is_replaceable: Callable[[Path], bool] = lambda path: False
 
     def check(self, inputs: Paths = ()) -> None:
         """Raise ``UsageError`` unless the file may be written. Changes nothing."""
@@ -224,16 +203,29 @@ class OutputFile:
         folder = self._folder.writing(inputs)
         with folder as draft, _failures_explained(self.path):
             yield draft / self.path.name
+            with suppress(OSError):  # the next run then asks for --overwrite
+                record = self._record_of(draft / self.path.name)
+                record.parent.mkdir(parents=True, exist_ok=True)
+                record.touch()
+
+    def _record_of(self, path: Path) -> Path:
+        """Return the empty file whose presence says that the command wrote this content."""
+        from platformdirs import user_cache_path  # most commands start without it
+
+        records = user_cache_path("ramiform", appauthor=False) / "written"
+        return records / f"{self.command}-{_digest(path)}"
+
+    def _is_own(self, path: Path) -> bool:
+        return self.is_replaceable(path) or os.path.lexists(self._record_of(path))
 
     @property
     def _folder(self) -> OutputFolder:
-        return _FolderOfOneFile(
+        return OutputFolder(
             self.path.parent,
             self.command,
-            name=self.path.name,
             overwrite=self.overwrite,
-            recognise=lambda folder: [self.path.name] if self.recognise(self.path) else [],
-            recorded=self.recorded,
+            is_replaceable=self._is_own,
+            recorded=False,
         )
 
 
@@ -258,13 +250,6 @@ def write_durably(path: Path, data: bytes) -> None:
     """Replace a file with ``data``, as :func:`replacing` does."""
     with replacing(path) as draft:
         draft.write_bytes(data)
-
-
-def csv_headings(path: Path, separator: str = ",") -> list[str]:
-    """Return the headings of a table as we write them, or none if a spreadsheet has saved it."""
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        line = file.readline(LONGEST_HEADING)
-    return [] if line.endswith("\r\n") else line.removesuffix("\n").split(separator)
 
 
 def _check_folder(folder: Path) -> None:

@@ -23,6 +23,7 @@ WRITTEN = {
     "parquet": ".parquet",
 }
 MAX_NAME_BYTES = 200
+WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
 
 
 def written_format(name: str) -> str:
@@ -97,5 +98,7 @@ def output_names(cases: Sequence[Case], suffix: str) -> list[str]:
 
 def _safe(step: str) -> str:
     """Return a name that every system allows, and that is neither hidden nor a way upwards."""
-    step = re.sub(r'^[.~]|[\\<>:"|?*\x00-\x1f]', "_", step)
+    step = re.sub(r'^[.~]|[\\<>:"|?*\x00-\x1f]|[. ]$', "_", step)
+    if WINDOWS_DEVICE.match(step):
+        step = f"_{step}"
     return step.encode(errors="replace")[:MAX_NAME_BYTES].decode(errors="ignore") or "_"

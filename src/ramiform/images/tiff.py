@@ -13,6 +13,7 @@ from ramiform.errors import InputError
 from ramiform.images.axes import arrange
 from ramiform.images.image import Image, check_size, cut_short
 from ramiform.images.pictures import ORIENTATION, upright
+from ramiform.images.scanimage import ScanSettings, sort_pages
 from ramiform.images.tiff_scale import ome_pixels, tiff_grid
 
 UNNAMED = "QI"  # tifffile's letters for axes of which the file says nothing
@@ -34,9 +35,15 @@ def read_tiff(stream: BinaryIO) -> Image:
         check_size(page.imagewidth, page.imagelength, planes, series.dtype.itemsize)
         if (tiff.imagej_metadata or {}).get("images", 1) > planes or _lacks_planes(series):
             raise cut_short()
-        pixels, axes = series.asarray(maxworkers=1), series.axes
-        if len(parts) > 1:
-            pixels, axes = np.stack([part.asarray(maxworkers=1) for part in parts]), "I" + axes
+        if _is_raw_scan(tiff, series):
+            check_size(page.imagewidth, page.imagelength, len(tiff.pages), series.dtype.itemsize)
+            pages = tiff.asarray(key=slice(None), maxworkers=1).reshape(-1, *page.shape)
+            (pixels, notes), axes = sort_pages(pages, ScanSettings(tiff)), "TZCYX"
+        elif len(parts) > 1:
+            pixels = np.stack([part.asarray(maxworkers=1) for part in parts])
+            axes = "I" + series.axes
+        else:
+            pixels, axes = series.asarray(maxworkers=1), series.axes
         if _is_mislabelled_stack(tiff, axes, pixels.shape):
             notes.append(f"its {len(pixels)} unnamed channels were taken as slices")
             axes = "Z" + axes[1:]
@@ -64,6 +71,13 @@ def _parts(tiff: Any) -> tuple[list[Any], list[str]]:
     if len(parts) < len(full):
         return parts, [f"the file holds {len(full)} images, and the first was read"]
     return parts, []
+
+
+def _is_raw_scan(tiff: Any, series: Any) -> bool:
+    """Tell whether a file is ScanImage's, and no later program has declared its axes."""
+    if not tiff.is_scanimage or series.keyframe.axes != "YX":
+        return False
+    return series.kind == "scanimage" or set(series.axes) <= set(UNNAMED + "YX")
 
 
 def _lacks_planes(series: Any) -> bool:

@@ -9,12 +9,14 @@ import numpy as np
 
 from ramiform.content import as_xml
 from ramiform.images.image import Grid, known_unit
+from ramiform.images.scanimage import ScanSettings
 from ramiform.tree.units import unit_named
 
 PRINT_DPI = (
     72, 75, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 360, 400, 600, 720, 800, 1200, 1600,
     2400, 3200, 4800,
 )  # fmt: skip
+RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 FINEST_CHOSEN_DPI = 1200  # up to here, people pick any number to make a figure fit a page
 COARSEST_DPI = 26  # a pixel of 1 mm, 1 cm or 1 inch is what writers put for "unknown"
 APERIO = re.compile(r"Aperio.*?\|MPP = (\d+\.?\d*)", re.DOTALL)  # micrometres per pixel
@@ -42,6 +44,10 @@ def tiff_grid(tiff: Any, page: Any, stacked: bool) -> tuple[Grid, list[str]]:
     # tifffile's own description takes the same keys as ImageJ's.
     described = tiff.imagej_metadata or (tiff.shaped_metadata or [{}])[0]
     grid, notes = _tag_grid(page, described, tiff.is_imagej, stacked)
+    if CUBES in notes and tiff.is_scanimage and (step := ScanSettings(tiff).slice_step):
+        sizes = [*(1 / per_unit for per_unit in page.resolution), step]
+        unit = RESOLUTION_UNITS.get(page.resolutionunit, "")
+        return Grid.per_axis(sizes, [unit, unit, "um"], "the ScanImage header"), []
     if tiff.ome_metadata and ome is None:
         notes.append("its OME header is in another file, which was not read")
     return grid, notes
@@ -85,7 +91,7 @@ def _tag_grid(
         return Grid(), []
     sizes = [1 / across, 1 / down]
     shape_only = Grid.with_aspect(sizes[0], sizes[1], "the TIFF's aspect ratio")
-    by_tag = {2: "inch", 3: "cm", 4: "mm", 5: "um"}.get(page.resolutionunit, "")
+    by_tag = RESOLUTION_UNITS.get(page.resolutionunit, "")
     unit = str(described.get("unit") or by_tag)
     depth = described.get("spacing")
     depth = abs(depth) if isinstance(depth, int | float) else None

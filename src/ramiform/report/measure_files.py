@@ -1,26 +1,16 @@
 """Save a table of measures in the format that its file name asks for."""
 
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
 
 import polars as pl
 
-from ramiform.describe.measures.catalogue import CATALOGUE, Per, find_measure
-from ramiform.errors import InputError, UsageError
-from ramiform.files import csv_headings
+from ramiform.describe.measures.catalogue import CATALOGUE, Per
+from ramiform.errors import UsageError
 from ramiform.report.tables import write_csv
-from ramiform.sheets.workbooks import worksheets
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 EXCEL_ROWS = 1_048_575  # below the heading
 EXCEL_BATCH = 10_000
-# The headings with which a table of each kind ends, or which only it has.
-SUMMARY_HEADINGS = ["n_trees", "n_subjects", "mean", "sd", "median", "low", "high"]
-TELLING_HEADINGS: dict[Per, str] = {
-    "tree": "n_multiway_forks",
-    "branch": "murray_ratio",
-    "point": "branch_distance",
-}
 
 
 def table_format(path: Path) -> str:
@@ -30,32 +20,6 @@ def table_format(path: Path) -> str:
             f"Cannot tell a format from {str(path)!r}. End it in {', '.join(SUFFIXES)}."
         )
     return path.suffix.lower()
-
-
-def is_measure_table(path: Path) -> bool:
-    """Say whether a file is a table of measures, to which no other program has added."""
-    try:
-        headings = _headings(path)
-    except (InputError, BadZipFile, pl.exceptions.PolarsError):
-        return False
-    for per, telling in TELLING_HEADINGS.items():
-        if telling in headings:
-            return all(find_measure(name, per) for name in headings[headings.index(telling) :])
-    return "measure" in headings and headings[-len(SUMMARY_HEADINGS) :] == SUMMARY_HEADINGS
-
-
-def _headings(path: Path) -> list[str]:
-    suffix = table_format(path)
-    if suffix == ".parquet":
-        with path.open("rb") as file:
-            return list(pl.read_parquet_schema(file))
-    if suffix != ".xlsx":
-        return csv_headings(path, "\t" if suffix == ".tsv" else ",")
-    with ZipFile(path) as book:
-        if "xl/sharedStrings.xml" in book.namelist():  # spreadsheets add it on saving
-            return []
-    sheets = worksheets(path.read_bytes())
-    return list(sheets["measures"][0]) if list(sheets) == ["measures", "definitions"] else []
 
 
 def save_measures(table: pl.LazyFrame, path: Path, per: Per) -> None:

@@ -1,8 +1,6 @@
 """Fill the templates of self-contained HTML pages."""
 
-import re
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -43,13 +41,6 @@ def _environment() -> Environment:
     environment.filters.update(percent=percent, number=number, p_value=p_value)
     environment.globals["version"] = __version__
     return environment
-
-
-def page_title(path: Path) -> str:
-    """Return the title of a page that Ramiform wrote, or "" for any other file."""
-    with path.open(encoding="utf-8", errors="replace") as file:
-        found = re.search(r"<title>(.*) · Ramiform</title>", file.read(10_000))
-    return found[1] if found else ""
 
 
 def render(template: str, **values: Any) -> str:

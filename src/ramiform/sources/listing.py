@@ -29,7 +29,7 @@ from ramiform.sources.containers import (
 )
 from ramiform.sources.entries import Entry
 from ramiform.sources.locating import Locator
-from ramiform.sources.own_sheet import OWN_SHEET, own_sheet
+from ramiform.sources.own_sheet import COPIES_MARK, OWN_SHEET, own_sheet
 from ramiform.sources.rows import Row, Table, locate_rows
 from ramiform.sources.series import find_images
 from ramiform.sources.served import ServedFolders
@@ -245,6 +245,8 @@ def _plan(container: Container, request: _Request) -> Listing:
     masks = _masks_named(container, table, sheet_name) if table else set()
     traced = _results_of_trace(container, rows)
     names = [name for name in container.names if name.rpartition("/")[0] not in traced]
+    copies = _converted_copies(container, rows)
+    names = [n for n in names if not (n.startswith(copies) or n.endswith(COPIES_MARK))]
     trees = [name for name in names if request.takes_tree(name)]
     # Curves that the sheet names one by one are not one network.
     loose = (name for name in names if name not in rows or format_of(name) != "slicer")
@@ -283,6 +285,8 @@ def _plan(container: Container, request: _Request) -> Listing:
         notes.append(f"{counted(len(unlisted), 'file')} not in the sheet: {listed(unlisted)}.")
     if traced:
         notes.append(f"Skipped the results of `ramiform trace` in {listed(sorted(traced))}.")
+    if copies:
+        notes.append(f"Skipped the copies that `ramiform convert` made in {listed(copies)}.")
     if skipped:
         notes.append(f"Skipped {counted(len(skipped), 'other file')}: {listed(skipped, limit=3)}.")
     total = len(container.faults) + len(unlisted) + (len(table.rows) if table else 0)
@@ -334,6 +338,15 @@ def _results_of_trace(container: Container, rows: Collection[str | None]) -> set
     marked -= {posixpath.dirname(name) for name in rows if name}
     outside = (name for name in container.names if posixpath.dirname(name) not in marked)
     return marked if any(image_kind(name, container.head(name)) for name in outside) else set()
+
+
+def _converted_copies(container: Container, rows: Collection[str | None]) -> tuple[str, ...]:
+    """Return the subfolders, each with a slash, whose trees only repeat those outside them."""
+    marks = (name for name in container.names if name.endswith(f"/{COPIES_MARK}"))
+    folders = (name.removesuffix(COPIES_MARK) for name in marks)
+    marked = tuple(f for f in folders if not any(name.startswith(f) for name in rows if name))
+    outside = (name for name in container.names if not name.startswith(marked))
+    return marked if marked and any(map(format_of, outside)) else ()
 
 
 def _masks_named(container: Container, table: Table, sheet_name: str) -> set[str]:

@@ -12,6 +12,7 @@ from ramiform.wording import listed
 
 MAX_SHEETS_TRIED = 20
 OWN_SHEET = "cohort.csv"  # what `trace`, `simulate` and `convert` write beside their trees
+COPIES_MARK = "COPIES.md"  # what `convert` adds when it writes inside the folder that it read
 RESULT_HEADINGS = {"n_multiway_forks", "murray_ratio", "predicted", "omitted_length"}  # ours
 
 

@@ -11,7 +11,6 @@ from ramiform.display import Tabular
 from ramiform.errors import InputError, UsageError
 from ramiform.files import OutputFile
 from ramiform.report.compare import compare_page, plot_matching, summarise_matching
-from ramiform.report.page import page_title
 from ramiform.sources.amendments import Originals
 from ramiform.tree.cohort import Cohort, InputRecord
 from ramiform.tree.cuts import Cut
@@ -95,7 +94,7 @@ def compare_trees(
         raise UsageError(f"The comparison is a web page, so {str(page)!r} must end in .html.")
     output = None
     if page is not None:
-        output = OutputFile(page, "compare", overwrite=overwrite, recognise=_is_comparison)
+        output = OutputFile(page, "compare", overwrite=overwrite)
         output.check()
     (tree_a, name_a, log_a), (tree_b, name_b, log_b) = _one_tree(a, "A"), _one_tree(b, "B")
     if cut is not None:
@@ -114,11 +113,6 @@ def _cut(tree: Tree, name: str, cut: Cut, unit: str | None) -> Tree:
         return cut.apply(tree, unit)
     except InputError as error:
         raise error.in_file(name) from None
-
-
-def _is_comparison(path: Path) -> bool:
-    title = page_title(path)
-    return " and " in title and not title.startswith("Study of ")
 
 
 def _one_tree(

@@ -1,6 +1,6 @@
 """Write trees in another format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ramiform.errors import UsageError
@@ -9,7 +9,8 @@ from ramiform.formats.kinds import format_of
 from ramiform.formats.writers import WRITTEN, output_names, tree_bytes, written_format
 from ramiform.runner import Runner
 from ramiform.sheets.cells import USUAL, candidates
-from ramiform.sources.own_sheet import OWN_SHEET
+from ramiform.sources.containers import identity
+from ramiform.sources.own_sheet import COPIES_MARK, OWN_SHEET
 from ramiform.tree.cohort import Case, Cohort
 from ramiform.tree.cuts import Cut
 from ramiform.wording import counted
@@ -17,6 +18,9 @@ from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, open_source
 
 POINTS_FILE = "trees.parquet"
+COPIES_TEXT = """These trees are converted copies of those in a folder above this one.
+Ramiform skips them when it reads that folder. Delete this file to have it read both.
+"""
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,9 +107,44 @@ def convert_trees(
     folder = out.parent if one_file else out
     # No record: converted trees may be the only copies left, so even they need --overwrite.
     output = OutputFolder(folder, "convert", overwrite=overwrite, recorded=False)
+    # A Parquet file in a folder is not read as trees.
+    enclosing = None if kind == "parquet" else _enclosing_folder(source, out)
+    if not one_file and kind != "parquet" and _holds_originals(out, cohort, enclosing):
+        names = output_names(cohort.cases, WRITTEN[kind])
+        replace(output, overwrite=True).check(names, input_files(source, cohort))
+        raise UsageError(
+            f"{out} holds the originals, and would then hold each tree twice. "
+            "Choose another folder with -o."
+        )
     with output.writing(input_files(source, cohort)) as draft:
         names = _write(cohort, draft, out.name if one_file else None, kind, runner)
-    return Conversion([folder / name for name in names], cohort, _losses(cohort, kind))
+        if enclosing and not one_file:
+            (draft / COPIES_MARK).write_text(COPIES_TEXT, "utf-8")
+    notes = _losses(cohort, kind)
+    if enclosing and one_file:
+        notes += (f"Move {out} out of {enclosing}, or that folder will give each tree twice.",)
+    return Conversion([folder / name for name in names], cohort, notes)
+
+
+def _enclosing_folder(source: Source, out: Path) -> Path | None:
+    """Return the folder among the sources in which ``out`` lies, if there is one."""
+    place = Path(identity(out))
+    folders = (path for path in map(Path, input_files(source)) if path.is_dir())
+    return next((folder for folder in folders if place.is_relative_to(identity(folder))), None)
+
+
+def _holds_originals(out: Path, cohort: Cohort, enclosing: Path | None) -> bool:
+    """Say whether the copies would lie among their originals.
+
+    A folder that is merely above them, as the working folder often is, does not count.
+    """
+    place = Path(identity(out))
+    origins = (Path(case.origin) for case in cohort.cases if case.origin)
+    if enclosing:
+        return any(origin.is_relative_to(place) for origin in origins)
+    if any(Path(sheet).parent == place for sheet in cohort.sheets):
+        return any(origin.is_relative_to(place) for origin in origins)
+    return any(origin.parent == place and origin.is_file() for origin in origins)
 
 
 def _write(cohort: Cohort, folder: Path, name: str | None, kind: str, runner: Runner) -> list[str]:

@@ -20,7 +20,7 @@ from ramiform.describe.measures.points import point_tables
 from ramiform.errors import UsageError
 from ramiform.evaluate.target import NUMBER_LIKE
 from ramiform.files import OutputFile
-from ramiform.report.measure_files import is_measure_table, save_measures, table_format
+from ramiform.report.measure_files import save_measures, table_format
 from ramiform.runner import Runner
 from ramiform.sheets.cells import column, heading_key, parse_numbers
 from ramiform.sheets.names import name_key, stated, unified
@@ -127,7 +127,7 @@ def write_measures(
     out, by = Path(out), [by] if isinstance(by, str) else list(by)
     table_format(out)
     _check(per, by, sholl_step, disc_radius)
-    output = OutputFile(out, "measure", overwrite=overwrite, recognise=is_measure_table)
+    output = OutputFile(out, "measure", overwrite=overwrite)
     output.check(input_files(source))
     picture = None if plot is None else _plot_file(Path(plot), per, by, sholl_step, overwrite)
     if picture is not None:

@@ -18,7 +18,7 @@ from ramiform.describe.words.vocabulary import METHODS, check_method
 from ramiform.display import Tabular, table_of
 from ramiform.errors import InputError, UsageError
 from ramiform.evaluate.target import Task
-from ramiform.files import OutputFile, csv_headings
+from ramiform.files import OutputFile
 from ramiform.runner import Runner
 from ramiform.sheets.subjects import subject_keys
 from ramiform.tree.cohort import Cohort
@@ -132,9 +132,7 @@ def train(
     output = None
     if out is not None:
         # Nobody edits a model, so its content is record enough.
-        output = OutputFile(
-            Path(out), "train", overwrite=overwrite, recognise=is_model, recorded=False
-        )
+        output = OutputFile(Path(out), "train", overwrite=overwrite, is_replaceable=is_model)
         output.check(input_files(source))
     cohort = open_source(source, label=label, subject=subject, runner=runner)
     cohort = cut_cohort(trusted(cohort, include_doubtful), cut)
@@ -256,9 +254,4 @@ def predict(
 def _table_output(out: Path, overwrite: bool) -> OutputFile:
     if out.suffix.lower() != ".csv":
         raise UsageError(f"Predictions are written as CSV. Give {out} the suffix .csv.")
-    return OutputFile(out, "predict", overwrite=overwrite, recognise=_holds_predictions)
-
-
-def _holds_predictions(path: Path) -> bool:
-    headings = csv_headings(path)
-    return headings[:4] == ["file", "subject", "label", "predicted"] and headings[-1] == "notes"
+    return OutputFile(out, "predict", overwrite=overwrite)

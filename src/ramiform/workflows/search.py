@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ramiform.errors import UsageError
-from ramiform.files import OutputFile, csv_headings
+from ramiform.files import OutputFile
 from ramiform.library.layout import is_library
 from ramiform.library.snapshot import Snapshot
 from ramiform.runner import Runner
@@ -250,7 +250,7 @@ def write_graph(
     out = Path(out)
     if out.suffix.lower() != ".csv":
         raise UsageError(f"The graph is written as CSV, so {out} should end in .csv.")
-    output = OutputFile(out, "graph", overwrite=overwrite, recognise=_is_graph)
+    output = OutputFile(out, "graph", overwrite=overwrite)
     output.check(input_files(source))
     index = _index_of(source, runner)
     blocks = index.graph(k, method=method, where=where, other_subjects=other_subjects, exact=exact)
@@ -269,10 +269,6 @@ def _named(blocks: Iterator[tuple[Any, Any, Any]], cases: Sequence[Case]) -> Ite
         starts = np.flatnonzero(np.diff(trees, prepend=-1))
         ranks = np.arange(len(trees)) - np.repeat(starts, np.diff(starts, append=len(trees))) + 1
         yield [*([names[i] for i in ends.tolist()] for ends in (trees, others)), ranks, scores]
-
-
-def _is_graph(path: Path) -> bool:
-    return csv_headings(path) == list(GRAPH_COLUMNS)
 
 
 def _with_subject(case: Case, wanted: str | None) -> Case:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ramiform.describe.paper.ramification import pooled_r_matrix
 from ramiform.errors import UsageError
-from ramiform.files import OutputFolder, csv_headings
+from ramiform.files import OutputFolder
 from ramiform.formats.swc import write_swc
 from ramiform.report.tables import write_csv
 from ramiform.runner import Runner
@@ -22,7 +22,7 @@ from ramiform.workflows.sources import Source, open_source
 
 MAX_TREES = 1_000_000
 SHEET = "simulated.csv"
-HEADINGS = {"file", "label", "subject", "age", "root_x", "root_y"}
+
 SUFFIXES = {"swc": ".swc", "xray": ".png", "dicom": ".dcm", "mask": ".png"}
 SIMULATED = "Simulated by Ramiform: not real anatomy."
 
@@ -99,7 +99,7 @@ def simulate_trees(
         root = _write_phantom(tree, path, save_as, np.random.default_rng([seed, number]))
         return {"file": path.name, **columns, **root}
 
-    output = OutputFolder(out, "simulate", overwrite=overwrite, recognise=_earlier_files)
+    output = OutputFolder(out, "simulate", overwrite=overwrite)
     output.check([SHEET], input_files(like))
     with output.writing(input_files(like)) as draft:
         if save_as != "swc":
@@ -107,17 +107,6 @@ def simulate_trees(
         listed = (runner or Runner()).local().map(write, enumerate(grown, 1), "Simulating", n_trees)
         write_csv(list(listed), draft / SHEET)
     return out / SHEET
-
-
-def _earlier_files(folder: Path) -> list[str]:
-    """Return the files of a simulation that left no record: its trees say what they are."""
-    names = []
-    for tree in (*folder.glob("simulated_*.swc"), *folder.glob("truth/simulated_*.swc")):
-        if SIMULATED.encode() in tree.read_bytes():
-            pictures = [tree.stem + suffix for suffix in (".png", ".dcm")]
-            names += [tree.relative_to(folder).as_posix(), *pictures]
-    headings = csv_headings(folder / SHEET) if (folder / SHEET).is_file() else []
-    return [*names, SHEET] if names and headings and set(headings) <= HEADINGS else names
 
 
 def _write_phantom(tree: Tree, path: Path, save_as: str, rng: np.random.Generator) -> Row:
