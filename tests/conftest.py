@@ -23,6 +23,15 @@ def user_cache(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def links(tmp_path_factory):
+    """Skip a test that makes symbolic links, which Windows allows only to some users."""
+    try:
+        (tmp_path_factory.mktemp("links") / "link").symlink_to("anything")
+    except OSError:
+        pytest.skip("symbolic links are not allowed here")
+
+
+@pytest.fixture(scope="session")
 def shared():
     """The folder of public data, which is not part of the project."""
     folder = Path(os.environ.get("RAMIFORM_DATA", Path(__file__).parents[2] / "shared"))

@@ -1,7 +1,6 @@
 """Commands on a real Dask scheduler and two worker processes give what they give here."""
 
 import os
-import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -63,9 +62,9 @@ def cluster(tmp_path_factory):
 
         def transition(self, key, start, finish, **details):
             try:
-                if finish == "executing" and key.startswith(order.read_text()):
+                if finish == "executing" and key.startswith(order.read_text("utf-8")):
                     order.unlink()
-                    os.kill(os.getpid(), signal.SIGKILL)
+                    os._exit(1)
             except FileNotFoundError:
                 pass
 

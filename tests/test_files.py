@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from ramiform import OutputError, UsageError, grow_tree, open_source, write_tree
-from ramiform.files import OutputFile, OutputFolder
+from ramiform.files import OutputFile, OutputFolder, write_durably
 from ramiform.formats.writers import output_names
 from ramiform.report.tables import write_csv, write_csv_blocks
 from ramiform.tree.cohort import Case
@@ -148,7 +148,7 @@ def test_names_outside_the_folder_are_never_removed(tmp_path):
     (tmp_path / "thesis").write_text("mine")
     write(OutputFolder(tmp_path / "out", "x"), {"b": "mine"})
     record = tmp_path / "out" / ".ramiform-x.written"
-    record.write_text(record.read_text().replace('"b"', '"../thesis"'))
+    record.write_text(record.read_text("utf-8").replace('"b"', '"../thesis"'))
     write(OutputFolder(tmp_path / "out", "x"), {"a": "1"})
     assert (tmp_path / "thesis").exists()
 
@@ -226,7 +226,7 @@ def test_a_result_that_was_made_read_only_is_kept(tmp_path):
     output.path.chmod(0o444)
     with pytest.raises(UsageError, match="read-only"), output.writing() as draft:
         draft.write_text("new")
-    assert output.path.read_text() == "published"
+    assert output.path.read_text("utf-8") == "published"
 
 
 @pytest.mark.parametrize(
@@ -253,3 +253,16 @@ def test_trees_converted_into_a_subfolder_do_not_count_twice(trees, run):
 def test_converted_trees_avoid_the_names_that_windows_reserves():
     cases = [Case(name) for name in ("aux/a.swc", "CON.1.swc", "end./a.swc", "conan.swc")]
     assert output_names(cases, ".vtp") == ["_aux/a.vtp", "_CON.1.vtp", "end_/a.vtp", "conan.vtp"]
+
+
+def test_a_file_that_is_open_for_a_moment_is_still_replaced(tmp_path, monkeypatch):
+    replace, refusals = Path.replace, [PermissionError(13, "Access is denied")] * 2
+
+    def as_on_windows(new, old):
+        if refusals:
+            raise refusals.pop()
+        return replace(new, old)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    write_durably(tmp_path / "edits", b"saved")
+    assert contents(tmp_path) == {"edits": b"saved"} and not refusals

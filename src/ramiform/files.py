@@ -13,6 +13,7 @@ import os
 import re
 import shutil
 import stat
+import time
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -29,6 +30,8 @@ RECORD_VERSION = 1
 DRAFT_PREFIX = ".ramiform-draft-"
 # Polars reports a full disk in errors of its own, and XlsxWriter likewise.
 SYSTEM_ERROR = re.compile(r"\(os error (\d+)\)|\[Errno (\d+)\]")
+RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5)
+LONGEST_WINDOWS_PATH = 247  # of a folder, unless long paths are switched on
 
 Paths = Iterable[str | os.PathLike[str]]
 
@@ -72,7 +75,7 @@ class OutputFolder:
         """
         _check_folder(self.path)
         inputs = list(inputs)
-        with _failures_explained(self.path), _draft_folder(self.path) as draft:
+        with _failures_explained(self.path), draft_folder(self.path) as draft:
             yield draft
             drafted = (path for path in draft.rglob("*") if path.is_file())
             names = sorted(path.relative_to(draft).as_posix() for path in drafted)
@@ -235,13 +238,13 @@ def replacing(path: Path) -> Iterator[Path]:
 
     A crash or a power cut leaves either the old file or the new one.
     """
-    with _failures_explained(path), _draft_folder(path.parent) as aside:
+    with _failures_explained(path), draft_folder(path.parent) as aside:
         draft = aside / path.name
         yield draft
         _sync(draft)
         if path.is_file():
             shutil.copymode(path, draft)
-        draft.replace(path)
+        _replace(draft, path)
         if os.name == "posix":  # elsewhere a folder cannot be opened
             _sync(path.parent, os.O_RDONLY)
 
@@ -299,9 +302,10 @@ def _record_lines(digests: Mapping[str, str]) -> bytes:
 
 
 @contextmanager
-def _draft_folder(parent: Path) -> Iterator[Path]:
+def draft_folder(parent: Path, prefix: str = DRAFT_PREFIX) -> Iterator[Path]:
+    """Yield a new folder in ``parent``, which is deleted with all that is left in it."""
     # Not `tempfile`: on Windows, files made in its folders stay closed to the user's colleagues.
-    folder = parent / f"{DRAFT_PREFIX}{os.urandom(4).hex()}"
+    folder = parent / f"{prefix}{os.urandom(4).hex()}"
     folder.mkdir(parents=True)
     try:
         yield folder
@@ -318,7 +322,7 @@ def _move_into_place(draft: Path, folder: Path, names: Sequence[str], stale: Seq
             shutil.copymode(folder / name, draft / name)  # a private file stays private
     if len(names) == 1 and not stale:
         (folder / names[0]).parent.mkdir(parents=True, exist_ok=True)
-        (draft / names[0]).replace(folder / names[0])
+        _replace(draft / names[0], folder / names[0])
         return
 
     # Not inside the draft, which is deleted even if putting the files back fails.
@@ -339,6 +343,16 @@ def _move_into_place(draft: Path, folder: Path, names: Sequence[str], stale: Seq
         shutil.rmtree(old, ignore_errors=True)
         raise
     shutil.rmtree(old, ignore_errors=True)
+
+
+def _replace(new: Path, old: Path) -> None:
+    """Windows replaces no file that is open, as a virus scanner or a reader has it for a moment."""
+    for pause in RETRY_SECONDS:
+        with suppress(PermissionError):
+            new.replace(old)
+            return
+        time.sleep(pause)
+    new.replace(old)
 
 
 def _sync(path: Path, flags: int = os.O_RDWR) -> None:
@@ -367,4 +381,10 @@ def _failures_explained(path: Path) -> Iterator[None]:
         remedy = ""
         if isinstance(error, PermissionError):
             remedy = "If a file there is open in another program, close it."
+        elif os.name == "nt" and len(_path_named_in(error)) > LONGEST_WINDOWS_PATH:
+            remedy = "The path may be too long for Windows. Choose a folder nearer to the drive."
         raise OutputError(str(path), cause.rstrip("."), remedy) from error
+
+
+def _path_named_in(error: Exception) -> str:
+    return str(Path(str(getattr(error, "filename", ""))).absolute())

@@ -83,7 +83,7 @@ def test_inputs_are_never_replaced(folder, run):
     for source in ("sheet.csv", "."):
         result = run("measure", source, "-o", folder / "sheet.csv", "--overwrite")
         assert result.status == 2 and "would replace the input" in result.err
-    assert (folder / "sheet.csv").read_text() == SHEET
+    assert (folder / "sheet.csv").read_text("utf-8") == SHEET
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
@@ -135,7 +135,7 @@ def test_compare_names_branches_as_measure_does(folder, run):
         assert a.filter(branch=pair["a"])["x"][0] == b.filter(branch=pair["b"])["x"][0]
     assert summary["a"]["unmatched_length"] == pytest.approx(a["length"].sum() - b["length"].sum())
     assert summary["edit_distance"] == a.height - b.height
-    assert (folder / "pages/pair.html").read_text().count("<svg") == 4
+    assert (folder / "pages/pair.html").read_text("utf-8").count("<svg") == 4
 
 
 def test_compare_takes_one_of_several_trees_and_refuses_bad_files(folder, run):
@@ -182,4 +182,4 @@ def test_only_our_own_summary_is_replaced_in_a_source_folder(folder, run):
         assert run("measure", ".", "-o", "groups.tsv", "--by", "label").status == 0
     (folder / "mine.csv").write_text("site,n_subjects\nLeeds,12\n")
     assert run("measure", ".", "-o", "mine.csv", "--by", "label").status == 2
-    assert "Leeds" in (folder / "mine.csv").read_text()
+    assert "Leeds" in (folder / "mine.csv").read_text("utf-8")

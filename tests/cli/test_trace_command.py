@@ -182,7 +182,7 @@ def test_nothing_of_the_users_is_overwritten(run, here):
     save(here / "in/a.png", fork_mask())
     (here / "in/a.swc").write_text("1 0 0 0 0 1 -1\n")
     assert "as 'a.swc.bak'" in run("trace", "in/a.png", "-o", "in", "--save-mask").err
-    assert (here / "in/a.swc.bak").read_text() == "1 0 0 0 0 1 -1\n"
+    assert (here / "in/a.swc.bak").read_text("utf-8") == "1 0 0 0 0 1 -1\n"
     edited = (here / "in/cohort.csv").read_text(encoding="utf-8-sig").replace("traced", "seen")
     (here / "in/cohort.csv").write_text(edited, encoding="utf-8-sig")
     assert "Traced 1 of 1 image (1 already" in run("trace", "in", "-o", "in", "--save-mask").out
@@ -198,7 +198,7 @@ def test_nothing_of_the_users_is_overwritten(run, here):
     assert result.status == 2
     assert "would replace cohort.csv" in result.err
     assert run("trace", ".", "-o", ".").status == 2
-    assert (here / "cohort.csv").read_text() == "file\nin/a.png\n"
+    assert (here / "cohort.csv").read_text("utf-8") == "file\nin/a.png\n"
 
 
 def test_an_oblique_volume_gives_one_tree_as_nifti_and_as_a_dicom_series(run, here):

@@ -152,7 +152,7 @@ def test_tables_and_plots_by_generation(run, tmp_path):
         *command, "--by", "label", "--per", "branch", "--plot", tmp_path / "p.svg"
     ).status
     assert pl.read_csv(tmp_path / "t.csv").columns[:3] == ["label", "generation", "measure"]
-    assert "Generation" in (tmp_path / "p.svg").read_text()
+    assert "Generation" in (tmp_path / "p.svg").read_text("utf-8")
 
 
 def test_a_sholl_curve_is_drawn_on_the_given_axis():

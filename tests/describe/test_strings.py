@@ -55,7 +55,7 @@ def test_figure_3d_in_canonical_order(run):
     record = json.loads(run("encode", FIGURE, "--json").out)
     assert record.pop("file") == str(FIGURE)
     assert record.pop("r_matrix") == [[0.5, 0.5], [0.4, 0.2, 0.4], [0.4, 0.4, 0, 0.2]]
-    assert record == json.loads((AWKWARD / "expected.json").read_text())
+    assert record == json.loads((AWKWARD / "expected.json").read_text("utf-8"))
 
 
 def test_the_classic_code_is_not_the_papers_string_reversed():

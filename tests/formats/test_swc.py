@@ -18,7 +18,7 @@ from ramiform.tree.tree import Tree
 from tests.shapes import DEGENERATE, caterpillar, random_tree, with_geometry
 
 AWKWARD = Path(__file__).parents[1] / "data" / "awkward"
-EXPECTED = json.loads((AWKWARD / "expected.json").read_text())
+EXPECTED = json.loads((AWKWARD / "expected.json").read_text("utf-8"))
 ROWS = ["1 3 0.5 0 0 1.5 -1", "2 3 1.5 -2 0 1 1", "3 3 2.5 1 0 1 2", "4 3 2.5 -1 7 1 2"]
 CLEAN = "\n".join(ROWS) + "\n"
 

@@ -64,7 +64,7 @@ def test_unchanged_files_are_skipped_and_changed_ones_replaced(data, rng):
     assert held["t0.swc"][1].n_points == 11
     assert held["t1.swc"][1].n_points == 25  # a file that has gone bad keeps its last good tree
     assert (held["t0.swc"][0].label, held["t0.swc"][0].subject) == ("x", "p0")  # from the sheet
-    Path("sheet.csv").write_text(Path("sheet.csv").read_text().replace("p3,37", "p3,99"))
+    Path("sheet.csv").write_text(Path("sheet.csv").read_text("utf-8").replace("p3,37", "p3,99"))
     assert counts(library.add("sheet.csv")) == (0, 1, 6, 1, 8)
     assert names(library.search(data / "a/t0.swc", where="age>50")[0]) == ["data/b/t7.swc"]
 
@@ -136,6 +136,7 @@ def test_scores_equal_a_rebuild_as_the_library_changes(tmp_path, rng, monkeypatc
     assert library.check().faults == []
 
 
+@pytest.mark.usefixtures("links")
 def test_the_own_file_is_never_a_hit(data, tmp_path, monkeypatch):
     Library("lib").add("sheet.csv")
     Path("link").symlink_to(data / "a")
@@ -230,7 +231,7 @@ def test_words_of_another_release_are_worked_out_anew(data, monkeypatch, announc
 
 def test_format_1_still_opens_whole(tmp_path, rng):
     library = Library(shutil.copytree(VERSION_1, tmp_path / "lib"))
-    expected = json.loads(VERSION_1.with_suffix(".json").read_text())
+    expected = json.loads(VERSION_1.with_suffix(".json").read_text("utf-8"))
     cohort = library.cohort()
     assert library.check().faults == []
     assert [[c.name, c.label, c.subject, dict(c.columns)] for c in cohort.cases] == expected[
@@ -279,7 +280,7 @@ def test_commands(data, run):
     assert [json.loads(line)["query"] for line in twins] == ["data/a/t0.swc", "twin.swc"]
     for _ in range(2):
         assert run("library", "graph", "lib", "-o", "graph.csv", "-k", 3).status == 0
-    edges = list(csv.DictReader(Path("graph.csv").read_text().splitlines()))
+    edges = list(csv.DictReader(Path("graph.csv").read_text("utf-8").splitlines()))
     assert [edge["rank"] for edge in edges] == list("123") * 9
     assert ("twin.swc", "data/a/t0.swc", "1") in [tuple(edge.values())[:3] for edge in edges]
     assert run("library", "check", "lib").out == "The library is intact.\n"

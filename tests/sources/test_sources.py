@@ -16,6 +16,7 @@ from ramiform.report.tables import write_csv
 from ramiform.runner import Runner
 from ramiform.sheets.cells import column, parse_numbers
 from ramiform.sources.cohorts import read_cohort
+from ramiform.sources.containers import as_stored
 from ramiform.sources.entries import read_entry
 from ramiform.sources.listing import list_source
 from tests.formats import samples
@@ -338,7 +339,7 @@ def test_convert_keeps_the_cohort(run, study, tmp_path, kind):
 
 def test_convert_never_destroys_a_file(run, study, tmp_path):
     refusal = run("convert", "study", "-o", "study", "--overwrite")
-    assert (refusal.status, (study / "a.swc").read_text()) == (2, SWC)
+    assert (refusal.status, (study / "a.swc").read_text("utf-8")) == (2, SWC)
     assert "would replace the input" in refusal.err
     put(tmp_path, {"mine.nwk": "precious"})
     assert "--overwrite" in run("convert", "study", "-o", "mine.nwk").err
@@ -368,3 +369,11 @@ def test_a_column_is_found_without_its_unit(heading):
 
     assert need_column(["file", heading], "age") == heading
     assert need_column([heading, "AGE"], "age") == "AGE"
+
+
+def test_a_file_has_one_spelling_where_letter_case_is_ignored(tmp_path, monkeypatch):
+    put(tmp_path, {"Data/Caf\u00e9.swc": SWC})
+    monkeypatch.setattr(os.path, "lexists", lambda path: True)  # as on a Mac
+    stored = as_stored(str(tmp_path / "data" / "CAFE\u0301.swc"))
+    assert stored == str(next((tmp_path / "Data").iterdir()))
+    assert as_stored(str(tmp_path / "DATA" / "New")) == str(tmp_path / "Data" / "New")

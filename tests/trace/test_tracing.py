@@ -301,7 +301,7 @@ def test_refusals_name_the_cause(mask, options, message):
 def test_retinal_arteries_and_veins_stay_apart(shared, tmp_path):
     folder = shared / "images" / "retina_crossings"
     scores = []
-    for line in (folder / "sheet.csv").read_text().splitlines()[1:7]:
+    for line in (folder / "sheet.csv").read_text("utf-8").splitlines()[1:7]:
         file, *numbers = line.split(",")
         *root, radius = map(float, numbers)
         mask = np.array(Image.open(folder / file).convert("L")) > 127

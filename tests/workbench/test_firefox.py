@@ -89,7 +89,7 @@ def test_typing_tracing_downloads_and_the_reports_links(firefox, start, folder, 
     press("Run the study")
     frame = find("iframe[data-ready]")
     press("Predictions")
-    assert "predicted" in downloaded("predictions.csv").read_text()
+    assert "predicted" in downloaded("predictions.csv").read_text("utf-8")
     firefox.switch_to.frame(frame)
     name = find("[data-case]").get_attribute("data-case")
     find("[data-case] > a").click()

@@ -102,6 +102,7 @@ def test_folders_of_one_case_each_or_of_one_kind_of_file_are_no_classes(folder, 
     assert ramiform.open_source(folder, label="folder1").labels == places.split()
 
 
+@pytest.mark.usefixtures("links")
 def test_a_correction_holds_however_the_file_is_reached(folder, bench, caplog):
     original = save_trees(folder / "a", 2)[0]
     corrected = prune_in_page(bench, item_named(bench, "a/0.swc"))

@@ -85,7 +85,7 @@ def test_version_1_opens_whole(folder, start):
     api = start()
     case = api.open("a.png")
     assert (case["state"], case["label"], case["subject"]) == ("checked", "ectasia", "p1")
-    assert case["id"] == (VERSION_1 / "id.txt").read_text().strip()
+    assert case["id"] == (VERSION_1 / "id.txt").read_text("utf-8").strip()
     for _ in range(1 + case["edits"]):  # the first takes back the check
         case = api.edit(case, "undo")
     assert case["state"] == "untraced"
@@ -115,7 +115,7 @@ def test_a_newer_or_damaged_record_is_refused_and_left_alone(folder, start, run,
 def test_newer_labels_are_refused(folder):
     shutil.copytree(VERSION_1 / "study", folder, dirs_exist_ok=True)
     path = folder / "ramiform-results" / "workbench.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 99}))
+    path.write_text(json.dumps(json.loads(path.read_text("utf-8")) | {"version": 99}))
     with pytest.raises(InputError, match="a newer Ramiform"):
         Workbench(folder)
 
@@ -162,7 +162,7 @@ def test_a_record_follows_its_image_and_no_other(folder, start, run):
     case = start().open("a.png")
     assert case["state"] == "untraced" and "has changed since" in case["notes"][0]
     assert run("trace", folder, "-o", folder.parent / "out").status == 0
-    assert "were not applied" in (folder.parent / "out" / "a.swc").read_text()
+    assert "were not applied" in (folder.parent / "out" / "a.swc").read_text("utf-8")
 
 
 def test_a_flip_keeps_the_corrections_before_it(folder, start):

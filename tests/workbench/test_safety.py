@@ -40,6 +40,7 @@ def test_a_port_in_use_is_a_usage_error(folder, run):
     assert ended.status == 2 and "Leave out --port" in ended.err
 
 
+@pytest.mark.usefixtures("links")
 def test_nothing_outside_the_folder_is_served(folder, start):
     outside = folder.parent / "outside"
     save_trees(outside, 1)

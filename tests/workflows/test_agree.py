@@ -62,7 +62,7 @@ def test_a_cut_makes_a_thorough_and_a_hasty_rater_agree(run, tmp_path):
     folders = tmp_path / "thorough", tmp_path / "hasty"
     result = run("agree", *folders, "-o", tmp_path / "out")
     assert result.status == 0 and "Left out 1 tracing" in result.err and "6.swc" in result.err
-    found = json.loads((tmp_path / "out/results.json").read_text())
+    found = json.loads((tmp_path / "out/results.json").read_text("utf-8"))
     assert found["raters"] == ["thorough", "hasty"] and found["n_cases"] == 6
     assert all(row["second_covered"] == 1 > row["first_covered"] for row in found["cases"])
     tips = pl.read_csv(tmp_path / "out/tables/bland_altman.csv").filter(measure="n_tips")
@@ -85,7 +85,7 @@ def test_one_sheet_of_three_raters_and_tracings_that_lie_apart(rng, run, tmp_pat
     result = agree(tmp_path / "all.csv", rater="team", case="scan", out=tmp_path / "out")
     assert result.cases["matched_by"].to_list() == ["shape"] * 9
     assert "total_length" in result.repeatable and "extent_x" not in result.repeatable
-    assert "of x, y, &lt;b&gt;" in (tmp_path / "out/report.html").read_text()
+    assert "of x, y, &lt;b&gt;" in (tmp_path / "out/report.html").read_text("utf-8")
     with pytest.raises(UsageError, match="No case was traced by every rater"):
         agree(tmp_path / "all.csv", rater="team")
     assert run("agree", tmp_path / "all.csv").status == 2

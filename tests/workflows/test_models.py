@@ -71,7 +71,7 @@ def test_per_subject_pools_trees_of_one_label(run, folder, tmp_path):
     for _ in range(2):  # an earlier table may be replaced
         result = run("predict", folder / "model", folder / "new.csv", "--per-subject", "-o", out)
     assert "new0 (plain)" in result.out
-    rows = list(csv.DictReader(out.read_text().splitlines()))
+    rows = list(csv.DictReader(out.read_text("utf-8").splitlines()))
     assert len(rows) == 20
     assert rows[0]["file"] == "new0.swc; new1.swc"
     assert all(row["predicted"] == row["label"] for row in rows)
@@ -213,7 +213,7 @@ def test_other_files_than_sound_models_are_refused(run, folder, tmp_path):
 @pytest.mark.parametrize("stored", sorted(STORED.glob("*.model")), ids=lambda path: path.name)
 def test_models_of_every_format_predict_as_they_did(run, stored):
     (found,) = lines(run("predict", stored, STORED / "query.swc", "--json"))
-    expected = json.loads(stored.with_suffix(".json").read_text())
+    expected = json.loads(stored.with_suffix(".json").read_text("utf-8"))
     assert found["probabilities"] == pytest.approx(expected["probabilities"], abs=1e-3)
     for near, known in zip(found["nearest"], expected["nearest"], strict=True):
         assert near == known | {"score": pytest.approx(known["score"], abs=2e-3)}

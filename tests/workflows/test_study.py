@@ -54,7 +54,7 @@ def in_memory(rows):
 
 
 def read_rows(path):
-    return list(csv.DictReader(path.read_text().splitlines()))
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,7 @@ def test_a_study_finds_a_planted_difference_and_writes_it_all(run, sheet, tmp_pa
     )
     assert result.status == 0 and result.out.startswith("Yes, the groups can be told apart")
     assert "labels from column 'label'" in result.err
-    found = json.loads((tmp_path / "results.json").read_text())
+    found = json.loads((tmp_path / "results.json").read_text("utf-8"))
     methods = ["shape", "auto", "topology", "prufer", "dfse", "rmatrix", "rmatrix-bayes", "size"]
     assert list(found["methods"]) == [*methods, "covariate:age"]
     rows = read_rows(tmp_path / "predictions.csv")
@@ -80,7 +80,7 @@ def test_a_study_finds_a_planted_difference_and_writes_it_all(run, sheet, tmp_pa
         spiny = [row["predicted"] == "spiny" for row in own if row["label"] == "spiny"]
         assert score["sensitivity"]["value"] == pytest.approx(np.mean(spiny))
         assert [row["fold"] for row in own[::2]] == [row["fold"] for row in own[1::2]]
-    page = (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text("utf-8")
     assert "Yes, the groups" in page and "seed 0" in page and 'src="http' not in page
     assert {"figures/roc.svg", "figures/map.svg", "tables/scores.csv"} <= set(found["files"])
     assert all((tmp_path / name).stat().st_size for name in found["files"])
@@ -105,10 +105,10 @@ def test_given_folds_are_used_and_never_leak_a_subject(run, sheet, tmp_path):
 
 def test_the_papers_protocol_and_stale_files(run, sheet, tmp_path):
     assert run("study", sheet, "-o", tmp_path, "--protocol", "paper", *QUICK).status == 0
-    paper = json.loads((tmp_path / "results.json").read_text())["paper"]
+    paper = json.loads((tmp_path / "results.json").read_text("utf-8"))["paper"]
     assert paper["undersamplings"] == 100 and len(paper["accuracy"]) == 5 * 5
     assert paper["auc"]["rmatrix"] > 0.8
-    assert "Table II" in (tmp_path / "report.html").read_text()
+    assert "Table II" in (tmp_path / "report.html").read_text("utf-8")
     (tmp_path / "tables" / "mine.csv").write_text("kept")
     run("study", sheet, "-o", tmp_path, "--method", "size", *QUICK)
     assert not list(tmp_path.glob("*/paper_*")) and (tmp_path / "tables" / "mine.csv").exists()
@@ -120,7 +120,7 @@ def test_a_second_cohort_is_tested_without_what_it_shares_with_the_first(run, sh
     second = write_sheet(tmp_path / "b", [*specimens(1, 12), *shared])
     options = ("--test", second, "--method", "rmatrix", "--per-subject", *QUICK)
     result = run("study", sheet, "-o", tmp_path, *options)
-    tested = json.loads((tmp_path / "results.json").read_text())["test"]
+    tested = json.loads((tmp_path / "results.json").read_text("utf-8"))["test"]
     assert [aside["file"] for aside in tested["set_aside"]] in (
         ["12.swc", "13.swc"],
         ["13.swc", "12.swc"],
@@ -133,7 +133,7 @@ def test_a_second_cohort_is_tested_without_what_it_shares_with_the_first(run, sh
 def test_a_number_is_regressed_on(run, tmp_path):
     rows = [(t, {"label": round(t.edge_lengths().sum(), 1)}) for t, _ in specimens(0)]
     result = run("study", write_sheet(tmp_path / "a", rows), "-o", tmp_path, *QUICK)
-    found = json.loads((tmp_path / "results.json").read_text())
+    found = json.loads((tmp_path / "results.json").read_text("utf-8"))
     assert found["task"] == "regress" and found["methods"]["size"]["r2"]["value"] > 0.9
     assert "No subjects were given" in result.err
 
@@ -143,7 +143,7 @@ def test_unlabelled_trees_are_explored(run, tmp_path):
     trees += [trees[3], trees[4].scaled(1000, "mm")]
     write_sheet(tmp_path / "a", [(tree, {}) for tree in trees])
     assert run("study", tmp_path / "a", "-o", tmp_path / "out").status == 0
-    found = json.loads((tmp_path / "out" / "results.json").read_text())
+    found = json.loads((tmp_path / "out" / "results.json").read_text("utf-8"))
     assert [sorted(twins) for twins in found["near_duplicates"]] == [["24.swc", "3.swc"]]
     assert found["outliers"][0] == "25.swc"
     assert {row["cluster"] for row in read_rows(tmp_path / "out/tables/map.csv")} >= {"1", "2"}
@@ -158,7 +158,7 @@ def test_awkward_rows_are_accounted_for_and_labels_stay_text(run, tmp_path):
     assert result.status == 1 and "Refused 2.swc" in result.err
     assert "the class has only one subject: 'rare'" in result.err
     assert "there is no label: '1.swc'" in result.err
-    page = (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text("utf-8")
     assert "<b>$x" not in page and "&lt;b&gt;$x" in page and "2.swc" in page
     assert {row["label"] for row in read_rows(tmp_path / "predictions.csv")} == {
         "bushy",

@@ -57,7 +57,7 @@ def test_a_site_is_pointed_out_unasked_and_adjusted_for_when_named(tmp_path):
     assert adjusted.verdict == "no" and not adjusted.confounds and not adjusted.measures.found()
     assert pl.read_csv(tmp_path / "tables/words.csv")["p_value"].min() > 0.05
     assert pl.read_csv(tmp_path / "tables/covariates.csv")["n_trees"].to_list() == [16, 4, 4, 16]
-    found = json.loads((tmp_path / "results.json").read_text())
+    found = json.loads((tmp_path / "results.json").read_text("utf-8"))
     assert (found["format_version"], found["verdict"], found["design"]) == (1, "no", "independent")
     assert found["adjustment"]["alone"]["value"] == pytest.approx(0.8)
 

@@ -67,9 +67,7 @@ def output_names(cases: Sequence[Case], suffix: str) -> list[str]:
 
     The paths stay inside their folder, and differ even where letter case is ignored.
     """
-    places = [
-        re.split(r"[/\\]" if os.sep != "/" else "/", case.origin or case.file) for case in cases
-    ]
+    places = [_steps(case.origin or case.file) for case in cases]
     levels = zip(*(place[:-1] for place in places), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
 
@@ -94,6 +92,13 @@ def output_names(cases: Sequence[Case], suffix: str) -> list[str]:
         taken[chosen.casefold()] += 1
         names.append(chosen + suffix)
     return names
+
+
+def _steps(origin: str) -> list[str]:
+    if os.name != "nt":
+        return origin.split("/")
+    # Origins are in lower case on Windows, and resolving one gives the file's own spelling back.
+    return re.split(r"[/\\]", os.path.realpath(origin) if Path(origin).is_absolute() else origin)
 
 
 def _safe(step: str) -> str:

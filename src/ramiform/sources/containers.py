@@ -5,10 +5,13 @@ import gzip
 import lzma
 import os
 import posixpath
+import sys
 import tarfile
+import unicodedata
 import zipfile
 import zlib
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -54,9 +57,38 @@ def is_clutter(name: str) -> bool:
 def identity(path: str | Path) -> str:
     """Return a text that is equal for every spelling of a path."""
     try:
-        return printable(os.path.normcase(os.path.realpath(path)))
+        real = os.path.realpath(path)
     except ValueError:
         return str(path)
+    # A Mac opens a file under any letter case, but Python there resolves only the links.
+    return printable(as_stored(real) if sys.platform == "darwin" else os.path.normcase(real))
+
+
+def as_stored(path: str) -> str:
+    """Return an absolute path in the letter case and Unicode form that its folders list."""
+    folder, name = os.path.split(path)
+    if not name:
+        return path
+    folder = as_stored(folder)
+    if os.path.lexists(path):
+        with suppress(OSError):
+            spellings = _spellings(folder, Path(folder).stat().st_mtime_ns).get(_caseless(name))
+            if spellings and name not in spellings:
+                name = spellings[0]
+    return str(Path(folder, name))
+
+
+@lru_cache(maxsize=64)
+def _spellings(folder: str, changed_at: int) -> dict[str, list[str]]:
+    """Return a folder's names by their caseless form. The time only expires the cache."""
+    names: dict[str, list[str]] = {}
+    for name in os.listdir(folder):  # noqa: PTH208
+        names.setdefault(_caseless(name), []).append(name)
+    return names
+
+
+def _caseless(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 class Container:

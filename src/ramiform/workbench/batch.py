@@ -8,12 +8,12 @@ from datetime import datetime
 from io import BytesIO
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from ramiform.corrections.records import RESULTS
 from ramiform.errors import InputError
+from ramiform.files import draft_folder
 from ramiform.runner import Runner
 from ramiform.tree.cohort import Cohort
 from ramiform.wording import counted
@@ -125,6 +125,6 @@ def new_result(
     stem = stem or datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
     names = (f"{stem}_{n}{suffix}" if n > 1 else stem + suffix for n in count(1))
     name = next(name for name in names if not (folder / name).exists())
-    with TemporaryDirectory(prefix=DRAFT, dir=bench.results) as aside:
-        yield Path(aside, name), name
-        shutil.move(Path(aside, name), folder / name)
+    with draft_folder(bench.results, DRAFT) as aside:
+        yield aside / name, name
+        shutil.move(aside / name, folder / name)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -141,7 +142,8 @@ def _named(entry: Entry, folder: Path) -> Entry:
         return entry
     name = os.path.normpath(entry.path).removeprefix(f"{folder}{os.sep}")
     if os.path.isabs(name):  # noqa: PTH117
-        name = os.path.relpath(name, folder)  # too slow to use on each file of a large folder
+        with suppress(ValueError):  # on another drive
+            name = os.path.relpath(name, folder)  # too slow to use on each file of a large folder
     name = name.replace(os.sep, "/")
     if entry.parts and name == os.curdir:
         name = entry.parts[0].file
