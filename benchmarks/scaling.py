@@ -2,6 +2,7 @@
 
 Usage: python -m benchmarks.scaling [commands] [cohorts] [trees] [images] [page]
 Prints Markdown tables of seconds. Each job runs at the small size first, untimed, to compile.
+A function that a command calls is timed through that command.
 """
 
 import shutil
@@ -151,6 +152,10 @@ PARTS = {
     "images": (images, "Pixels a side", (300, 1_200, 3_800)),
     "page": (page_actions, "Trees (a tenth as many images)", (20, 200, 2_000)),
 }
+REMARKS = {
+    "commands": "Start-up is included. `convert` writes GraphML, and `measure` an Excel file.",
+    "cohorts": "Estimators are fitted and applied.",
+}
 
 
 def main() -> None:
@@ -165,6 +170,7 @@ def main() -> None:
                     job()
                     rows.setdefault(name, []).append(time.perf_counter() - start)
                 shutil.rmtree(folder)
+        print(f"## {part}\n\nSeconds for one run. {REMARKS.get(part, '')}\n")
         print(f"| {title} |", *(f"{size:,} |" for size in sizes))
         print("|---" * (1 + len(sizes)) + "|")
         for name, (_, *times) in rows.items():

@@ -1,15 +1,15 @@
 """Run the code in the tutorials and the API page, as a reader would.
 
-Each ``sh`` and ``python`` block runs in order, in one empty folder. Comments after a block say
-what to expect: ``<!-- prints: some text -->`` and ``<!-- status: 1 -->``.
+Each ``sh`` and ``python`` block runs in order, in one empty folder. No shell is used, so the
+commands hold on every system. Comments after a block say what to expect:
+``<!-- prints: some text -->``, ``<!-- status: 1 -->`` and ``<!-- writes: a.csv with text -->``.
 """
 
 import ast
 import json
 import os
 import re
-import subprocess
-import sys
+import shlex
 from pathlib import Path
 
 import pytest
@@ -20,24 +20,34 @@ PAGES = [*sorted(DOCS.glob("tutorials/*.md")), DOCS / "api.md"]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```\n((?:\s*<!-- .*? -->)*)", re.M | re.S)
 
 
+def arguments_of(line):
+    unquoted = re.sub(r'"[^"]*"', "", line)
+    assert not set(unquoted) & set("'<>|&;*$#\\"), f"not the same in every shell: {line}"
+    program, *arguments = shlex.split(line)
+    assert program == "ramiform"
+    return arguments
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_the_code_on_a_page_does_what_it_says(page, tmp_path, monkeypatch, capsys):
+def test_the_code_on_a_page_does_what_it_says(page, tmp_path, monkeypatch, capsys, run):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     names, checked = {}, 0
     for language, code, comments in BLOCK.findall(page.read_text("utf-8")):
-        expected = re.findall(r"<!-- (prints|status): (.*?) -->", comments, re.S)
+        expected = re.findall(r"<!-- (prints|status|writes): (.*?) -->", comments, re.S)
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
             status, output = 0, capsys.readouterr().out
         else:
-            done = subprocess.run(["bash", "-ec", code], capture_output=True, encoding="utf-8")
-            status, output = done.returncode, done.stdout + done.stderr
+            results = [run(*arguments_of(line)) for line in code.splitlines()]
+            status = max(result.status for result in results)
+            output = "".join(result.out + result.err for result in results).replace(os.sep, "/")
         assert status == int(dict(expected).get("status", 0)), code + output
         assert "Traceback" not in output
         for text in (text for kind, text in expected if kind == "prints"):
             assert text in output, code
             checked += 1
+        for file, _, text in (e.partition(" with ") for kind, e in expected if kind == "writes"):
+            assert text in Path(file).read_text("utf-8"), code
     assert checked
 
 
