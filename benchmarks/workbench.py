@@ -1,10 +1,11 @@
 """How soon the page shows an edit on a large image, and a large cohort.
 
-    python -m benchmarks.workbench [edits] [cohort]
+    python -m benchmarks.workbench [edits] [cohort] [server]
 
 The server is the real command in a process of its own, and the browser is headless Chromium with
 no GPU. An edit is timed in the page, from the mouse or key event to the end of the frame that shows
-the saved tree.
+the saved tree. "server" is the processor time of the server's share alone, which needs no browser
+and no idle machine.
 """
 
 import shutil
@@ -12,14 +13,20 @@ import statistics
 import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from benchmarks.timing import need_data, show
+from ramiform.errors import InputError
 from ramiform.formats.swc import write_swc
 from ramiform.simulate.growth import grow_tree
+from ramiform.workbench.bench import Workbench
+from ramiform.workbench.editor import Editor
+from ramiform.workbench.routes.replies import packed
+from ramiform.workbench.views import case_view
 from tests.workbench.driving import chromium, command, find_chromium, on_screen, painted
 
 WINDOW = {"width": 1440, "height": 900}
@@ -121,8 +128,45 @@ def time_edits(browser, folder: Path, image: str) -> None:
         page.close()
     print(f"{image}: 3,504 x 2,336 pixels, a tree of {n_points:,} points")
     for name, (first, *rest) in times.items():  # the first use loads, or compiles, its kernels
+        rest = rest or [first]
         note = f"worst {max(rest):.0f}, first {first:.0f}, n = {len(rest)}"
         show(f"  {name}, median ms", statistics.median(rest), 100, at_most=True, note=note)
+
+
+def time_server(folder: Path) -> None:
+    shutil.copy(need_data() / "images/retina_disease/masks/01_g.png", folder / "retina.png")
+    (folder / "sheet.csv").write_text("file,root_x,root_y,root_radius\nretina,2744,1064,280\n")
+    bench = Workbench(folder)
+    editor = Editor(bench, bench.read_all()[0])
+    editor.trace_unaided()
+    times = defaultdict(list)
+
+    def lap(name: str, tool: str, **values) -> None:
+        start = time.process_time()
+        with suppress(InputError):
+            editor.edit({"tool": tool, **values}, editor.item.revision)
+            packed(case_view(editor))
+            times[name].append(1000 * (time.process_time() - start))
+            editor.edit({"tool": "undo"}, editor.item.revision)
+
+    tree, decisions = editor.tree, case_view(editor)["decisions"]
+    junctions = [one["position"] for one in decisions if one["kind"] != "bridge"]
+    points = np.random.default_rng(0).integers(1, tree.n_points, ROUNDS + 1).tolist()
+    for point, at in zip(points, junctions, strict=False):
+        lap("delete", "prune", point=point)
+        lap("move", "move", point=point, at=(tree.xyz[point] + [9, 9, 0]).tolist())
+        lap("re-root", "reroot", point=point)
+        lap("flip without looking", "flip", at=at)
+        editor.prepare_flip(at)
+        lap("flip", "flip", at=at)
+        lap("shortest twig", "shorten", shortest=30)
+    for point in points[:4]:
+        square = np.array([[0, 0], [99, 0], [99, 99], [0, 99]])
+        lap("leave out a region", "exclude", corners=(tree.xyz[point, :2] + square).tolist())
+    bench.close()
+    for name, (_, *rest) in times.items():
+        note = f"worst {max(rest):.0f}, n = {len(rest)}"
+        show(f"{name}, median CPU ms", statistics.median(rest), 100, at_most=True, note=note)
 
 
 def time_cohort(browser, folder: Path) -> None:
@@ -149,10 +193,15 @@ def time_cohort(browser, folder: Path) -> None:
 
 
 def main() -> None:
+    wanted = sys.argv[1:] or ["edits", "cohort", "server"]
+    if "server" in wanted:
+        with TemporaryDirectory() as folder:
+            time_server(Path(folder))
+    if wanted == ["server"]:
+        return
     if find_chromium() is None:
         print("Skipped: no Chromium on PATH; set RAMIFORM_CHROMIUM to it.")
         return
-    wanted = sys.argv[1:] or ["edits", "cohort"]
     with chromium() as browser:
         if "cohort" in wanted:
             with TemporaryDirectory() as folder:

@@ -1,6 +1,7 @@
 """Over any run of edits, flips, new roots and undos, an edit survives or is named as lost."""
 
 import shutil
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -192,6 +193,20 @@ def test_each_flip_gives_what_its_button_says_and_flips_back_exactly(retina):
         assert np.array_equal(retina.tree.xyz, tree.xyz)
         n_flipped += 1
     assert n_flipped > 15
+
+
+def test_a_fork_flips_into_one_end_of_a_long_overlap(folder, shared, open_editor):
+    shutil.copy(shared / "images" / "retina_disease" / "masks" / "01_g.png", folder / "r.png")
+    (folder / "s.csv").write_text("file,root_x,root_y,root_radius\nr.png,2744,1064,280\n")
+    editor, n_flipped = open_editor(), 0
+    tree = editor.tree
+    for fork in [one for one in case_view(editor)["decisions"] if one["kind"] == "fork"][:8]:
+        with suppress(InputError):
+            do(editor, "flip", at=fork["position"])
+            (chosen,) = (one for one in case_view(editor)["decisions"] if one["forced"])
+            do(editor, "flip", at=chosen["position"])
+            n_flipped += chosen["kind"] != "fork" and np.array_equal(editor.tree.xyz, tree.xyz)
+    assert n_flipped >= 6
 
 
 def test_flipping_back_is_a_step_and_a_new_root_keeps_the_flips(folder, open_editor):

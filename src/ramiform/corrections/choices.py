@@ -62,12 +62,12 @@ def choices_of(tracing: Event | None) -> list[UserChoice]:
 def junctions_of(tracing: Event) -> list[Junction]:
     """Return each junction and gap once, least certain first, with the choice that holds there."""
     decided = _decided(tracing)
-    chosen = {}
+    junctions = {tuple(junction.place): junction for junction in decided}
     for choice in choices_of(tracing):
         if junction := _obeying(decided, choice.place, (choice.outcome, choice.reading)):
             kind = "fork" if choice.reading == "fork" else junction.kind
-            chosen[id(junction)] = junction._replace(kind=kind, choice=choice)
-    return [chosen.get(id(junction), junction) for junction in decided]
+            junctions[tuple(junction.place)] = junction._replace(kind=kind, choice=choice)
+    return list(junctions.values())
 
 
 def overruled(tracing: Event) -> list[UserChoice]:
@@ -122,7 +122,11 @@ def _obeying(
     there = nearest(junctions, place)
     if there is not None and _apart(there.place, place) <= SAME_PLACE:
         return there if there.kind in kinds else None
-    return nearest([one for one in junctions if one.kind in kinds], place)
+    shifted = nearest([one for one in junctions if one.kind in kinds], place)
+    if shifted is None and "crossing" in kinds:
+        # The fork has become one end of a long overlap, whose middle is far away.
+        return Junction("crossing", list(place), 1.0)
+    return shifted
 
 
 def _apart(a: Place, b: Place) -> float:
