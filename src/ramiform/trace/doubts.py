@@ -10,10 +10,12 @@ from ramiform.tree.tree import Tree
 MESH_LOOPS, MESH_RATIO = 8, 1.5  # a mesh has at least this many loops, and this many per free end
 MOST_DROPPED = 0.5
 LEAST_SUPPORT = 0.75
-LEAST_AGREEMENT = 0.3
+LEAST_CLARITY = 0.47
+LEAST_AGREEMENT = 0.45
 LEAST_START = 0.05
-MOST_INSTRUMENT = 0.3
-LEAST_LENGTH = 0.2  # of the working picture's longer side
+NEAR_ROOT = 20.0  # working pixels within which the tree's beginning may be seen
+MOST_INSTRUMENT = 0.5
+LEAST_LENGTH = 0.35  # of the working picture's longer side
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ def signs_of(tree: Tree, guide: Guide, spacing: tuple[float, ...]) -> Signs:
     rootward = guide.rootward(pixels)
     along = np.einsum("ij,ij->i", step, rootward) @ tree.radius
     sure = (np.linalg.norm(rootward, axis=1) * np.hypot(*step.T[:2])) @ tree.radius
-    at_edge = guide.edge_distance(pixels[:1])[0] < 12
+    near_root = pixels[np.hypot(*(work - work[0]).T[:2]) < NEAR_ROOT]
+    at_edge = guide.edge_distance(pixels[:1])[0] < NEAR_ROOT / 2
     is_known = at_edge or guide.body_at(pixels[0]) is not None
     return Signs(
         support=float(np.average(guide.support(pixels), weights=length)),
@@ -56,14 +59,17 @@ def signs_of(tree: Tree, guide: Guide, spacing: tuple[float, ...]) -> Signs:
             )
         ),
         agreement=float(along / max(sure, 1e-9)),
-        start=1.0 if is_known else float(guide.coarse(guide.evidence.root, pixels[:1])[0]),
+        start=1.0 if is_known else float(guide.coarse(guide.evidence.root, near_root).max()),
         length=float(length.sum() / max(guide.window.size)),
     )
 
 
-def doubts_from(signs: Signs, dropped_share: float, *, root_guessed: bool) -> list[str]:
+def doubts_from(
+    signs: Signs, clarity: float, dropped_share: float, *, root_guessed: bool
+) -> list[str]:
+    is_faint = signs.support < LEAST_SUPPORT or clarity < LEAST_CLARITY
     tests = [
-        (signs.support < LEAST_SUPPORT, "The tubes are too faint to be sure of."),
+        (is_faint, "The tubes are too faint to be sure of."),
         (signs.length < LEAST_LENGTH, "Hardly any tree was found."),
         (signs.instrument > MOST_INSTRUMENT, "Much of it looks like a catheter or a wire."),
         (signs.agreement < LEAST_AGREEMENT, "Much of it tapers or forks towards the root."),

@@ -251,7 +251,7 @@ class Skeleton:
             )
         if self._guide is not None:
             signs = signs_of(tree, self._guide, spacing)
-            doubts += doubts_from(signs, share, root_guessed=root_guessed)
+            doubts += doubts_from(signs, self._found.confidence, share, root_guessed=root_guessed)
         # A decision matters by its stake, and at least as much as one tip.
         unsure = sum((1 - d.confidence) * max(d.stake, 0.5 / (n_tips + 1)) for d in decisions)
         confidence = np.exp(-unsure) * (1 - share) * self._found.confidence

@@ -18,7 +18,7 @@ from ramiform.tree.tree import Bools, Floats, Ints
 SURE = 0.5  # above this, a pixel is part of a piece
 FAINTEST = 0.02  # no bridge crosses a pixel below this
 DEAREST = 25.0  # the cost of the longest bridge
-BRIDGE_BUDGET = 1.2  # what a side may spend on its bridge, for the square root of its area
+BUDGET = 2.0  # what a side may spend on its bridge, for the square root of its area
 SPECK = 12.0  # the area below which a lone piece is dropped
 
 
@@ -154,7 +154,7 @@ def _worthwhile(sides: Ints, cost: Floats, weight: Floats) -> tuple[Ints, list[i
     for _ in range(2):  # a side that has grown may afford what it could not before
         for way, (first, second), price in offers:
             a, b = group_of(first), group_of(second)
-            if a != b and price < BRIDGE_BUDGET * min(total[a], total[b]) ** 0.5:
+            if a != b and price < BUDGET * min(total[a], total[b]) ** 0.5:
                 owner[b] = a
                 total[a] += total[b]
                 built.append(way)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ramiform.errors import InputError
-from ramiform.trace.segment.window import SMALLEST_SIDE, Box, Window, content_box
+from ramiform.trace.segment.window import SMALLEST_SIDE, Box, Window, content_box, filled_share
 from ramiform.tree.tree import Bools, Floats
 
 
@@ -17,11 +17,13 @@ class Picture:
     """layers: ([slices,] rows, columns, layers). is_film: whether those are moments in time.
 
     spacing: a pixel's size along x, y and z. valid: the pixels that show anatomy, or None for all.
+    box, filled: where the content lies in each plane, and the share of that box which it fills.
     """
 
     layers: NDArray[Any]
     spacing: Floats
     box: Box
+    filled: float
     valid: Bools | None = None
     is_film: bool = False
     _projections: dict[tuple[int, bool], NDArray[Any]] = field(default_factory=dict)
@@ -48,9 +50,9 @@ class Picture:
         plane, shown = layers[..., layers.shape[-1] // 2], valid
         if plane.ndim == 3:
             plane, shown = plane.max(axis=0), None if valid is None else valid.max(axis=0)
-        return cls(
-            layers, np.append(sizes, sizes[0])[:3], content_box(plane, shown), valid, is_film
-        )
+        box = content_box(plane, shown)
+        sizes = np.append(sizes, sizes[0])[:3]
+        return cls(layers, sizes, box, filled_share(plane, box), valid, is_film)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -72,7 +74,8 @@ class Picture:
     @property
     def side(self) -> float:
         """The side of a square with the content's area."""
-        return float(np.sqrt(np.prod(np.subtract(self.box[2:], self.box[:2]) * self.steps[:2])))
+        extent = np.subtract(self.box[2:], self.box[:2]) * self.steps[:2]
+        return float(np.sqrt(self.filled * extent.prod()))
 
     def window(self, zoom: float) -> Window:
         return Window.at(

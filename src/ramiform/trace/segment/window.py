@@ -13,6 +13,7 @@ from ramiform.tree.tree import Bools, Floats
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 BREATHING_ROOM = 0.04  # of its size, kept around a drawing on a plain ground
+LEAST_FILLED = 0.45  # a turned square fills half of its box or more
 SMALLEST_SIDE = 8
 
 
@@ -94,6 +95,14 @@ def content_box(plane: NDArray[Any], valid: Bools | None = None) -> Box:
         if is_drawing or (d - b, c - a) == part.shape:
             break
     return left, top, right, bottom
+
+
+def filled_share(plane: NDArray[Any], box: Box) -> float:
+    """Return how much of the box is picture, where a turn has left it with plain corners."""
+    part = plane[box[1] : box[3], box[0] : box[2]]
+    corners = part[[0, 0, -1, -1], [0, -1, 0, -1]]
+    share = float(np.mean(part[::4, ::4] != corners[0])) if (corners == corners[0]).all() else 1.0
+    return share if share >= LEAST_FILLED else 1.0
 
 
 def _box_of(mask: Bools) -> Box:
