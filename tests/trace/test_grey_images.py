@@ -24,7 +24,7 @@ def traced(image, **options):
 
 
 def lettered(image):
-    picture = Image.fromarray(image)
+    picture = Image.fromarray(image.copy())
     text = "DOE^JANE 1947\nID 0815-4711"
     ImageDraw.Draw(picture).text((8, 8), text, 255, ImageFont.load_default(15))
     return np.array(picture)
@@ -168,3 +168,41 @@ def test_each_step_takes_what_the_last_one_gave(tmp_path):
     tracing = trace_mask(segment_image(image))
     assert tracing.n_tips == np.count_nonzero(xray().tree.n_children() == 0)
     assert tracing.plot(image, Figure().subplots()).images[0].get_array().shape == image.shape
+
+
+def test_hot_pixels_do_not_make_a_grey_image_a_mask(tmp_path, rng):
+    image = glowing(rng, fork_mask()).astype(np.uint16)
+    image[5:8, 5:8] = 65535
+    batch = ramiform.trace_images(save(tmp_path / "hot.tif", image), tmp_path / "out")
+    assert batch.cases[0]["n_tips"] == 3
+
+
+def test_text_in_a_mask_is_neither_saved_nor_traced(tmp_path):
+    plain = np.pad(xray(1, 400).mask, [(50, 0), (0, 0)]) * np.uint8(255)
+    source = save(tmp_path / "a.png", lettered(plain) > 100)
+    batch = ramiform.trace_images(source, tmp_path / "out", save_mask=True, all_trees=True)
+    assert len(batch.cases) == 1
+    assert np.array_equal(Image.open(tmp_path / "out" / "a.mask.png").convert("L"), plain)
+
+
+def test_tracing_in_place_twice_writes_the_same_sheet(tmp_path):
+    for name in "ab":
+        save(tmp_path / f"{name}.png", fork_mask())
+    (tmp_path / "labels.csv").write_text("file,label\na.png,ill\nb.png,well\n")
+    first = ramiform.trace_images(tmp_path, tmp_path).sheet.read_bytes()
+    assert b"ill" in first
+    assert ramiform.trace_images(tmp_path, tmp_path).sheet.read_bytes() == first
+
+
+def test_a_root_far_from_every_tube_is_doubtful():
+    assert trace_mask(fork_mask(), root=(0.5, 0.9)).doubts == [
+        "The root was moved 40 pixels to reach the mask."
+    ]
+
+
+def test_no_bridge_crosses_an_excluded_region(tmp_path):
+    image = ramiform.read_image(save(tmp_path / "a.png", fork_mask()))
+    found = segment_image(image, exclude=[(62, 40, 66, 80)])
+    assert trace_mask(found, root=(10, 40), shortest_twig=20).n_tips == 1
+    with pytest.raises(InputError, match="lies outside the whole image"):
+        segment_image(image, exclude=[(500, 500, 600, 600)])

@@ -19,6 +19,7 @@ LABELS_SHOWN = 8
 TRANSPARENT = 2**24  # beyond every packed RGB colour
 LOSSY = ("JPEG", "MPO")
 WRONG_LAYER = "check that the right layer was saved"
+QUIET_LEVELS = 3  # by which JPEG makes a flat background waver
 CLEAR_MAJORITY = 2 / 3
 # Volume over thickness squared (or cubed): a disc or a ball scores about a third of this.
 BULKY = {2: 50, 3: 1000}
@@ -280,7 +281,9 @@ def _soft_mask(pixels: Pixels, colour: bool, force: bool) -> FoundMask | None:
     sample = _sample(layered, layered.ndim - 1).reshape(-1, layered.shape[-1])
     base = np.median(sample, axis=0).astype(np.float32)
     span = float(pixels.max()) - float(pixels.min())
-    if not force and (np.abs(sample - base).max(axis=1) <= 0.02 * span).mean() < 0.55:
+    # In grey levels too, or one hot pixel would make all that a camera saw seem flat.
+    quiet = QUIET_LEVELS if pixels.dtype.kind in "iu" else 0.02 * span
+    if not force and (np.abs(sample - base).max(axis=1) <= min(0.02 * span, quiet)).mean() < 0.55:
         return None
 
     def distances() -> Iterator[Pixels]:
@@ -291,7 +294,9 @@ def _soft_mask(pixels: Pixels, colour: bool, force: bool) -> FoundMask | None:
     peak = max(float(distance.max()) for distance in distances())
     marked = np.concatenate([distance[distance > 0.25 * peak] for distance in distances()])
     top = float(np.percentile(marked, 90))
-    if not force and (marked > 0.75 * top).mean() < 0.4:
+    # An overexposed stack looks much like a blurred mask, and JPEG seldom blurs a stack.
+    is_stack = layered.ndim == 4 and pixels.dtype.kind in "iu"
+    if not force and (marked > 0.75 * top).mean() < (0.7 if is_stack else 0.4):
         return None
     mask = np.empty(layered.shape[:-1], bool)
     stray = 0
@@ -299,7 +304,7 @@ def _soft_mask(pixels: Pixels, colour: bool, force: bool) -> FoundMask | None:
         out[:] = distance > top / 2
         # JPEG rings within its blocks. Anything farther from the foreground is a fainter object.
         near = ndimage.maximum_filter(distance > top / 4, 17) if out.any() else out
-        stray += int(((distance > 0.08 * top) & ~near).sum())
+        stray += int(((distance > min(0.08 * top, 3 * quiet)) & ~near).sum())
     if not force and stray > 0.25 * mask.sum():
         return None
     shade = "dark on light" if base.mean() > (float(pixels.min()) + span / 2) else "light on dark"

@@ -11,7 +11,8 @@ from PIL import ImageDraw, ImageFont
 
 from ramiform.images.image import Image
 from ramiform.trace.junctions.decisions import Decision
-from ramiform.trace.lettering import without_text
+from ramiform.trace.lettering import text_boxes, without_text
+from ramiform.trace.segment.segmentation import Segmentation
 from ramiform.tree.sums import sum_below, sum_from_root
 from ramiform.tree.tree import Bools, Floats, Ints, Tree
 
@@ -28,23 +29,35 @@ NUMBERED = 5
 
 
 def draw_overlay(
-    image: Image, mask: Bools | None, trees: Sequence[Tree], decisions: Sequence[Decision]
+    image: Image, found: Segmentation | None, trees: Sequence[Tree], decisions: Sequence[Decision]
 ) -> bytes:
     """Return a JPEG: one view of a flat image, or two projections of a volume side by side."""
-    pixels = image.pixels
+    pixels, mask = image.pixels, found.mask if found else None
+    view = found.guide.view if found and found.guide else None
+    project = np.min if view and not view.bright and not image.private else np.max
     if image.private:  # it holds burned-in identifiers
         pixels = np.zeros(image.shape, bool) if mask is None else mask
     elif image.layers:
-        pixels = pixels[..., 1 if image.layers == "colour" else pixels.shape[-1] // 2]
+        pixels = pixels[
+            ..., view.layer if view and view.n_layers > 1 else min(1, pixels.shape[-1] - 1)
+        ]
+    if pixels.ndim == 2:  # the tint could spell a name as well as the pixels
+        boxes = text_boxes(image.pixels if image.layers == "colour" else pixels)
+        pixels, mask = (
+            without_text(pixels, boxes),
+            None if mask is None else without_text(mask, boxes),
+        )
     corner, far = np.zeros(3, int), np.array([*image.shape[::-1], 1][:3])
     views: list[tuple[Any, Any, list[int]]]
     if pixels.ndim == 2:
         views = [(pixels, mask, [0, 1])]
     else:
         views = [
-            (pixels.max(axis), None if mask is None else mask.any(axis), shown)
+            (project(pixels, axis), None if mask is None else mask.any(axis), shown)
             for axis, shown in ((0, [0, 1]), (1, [0, 2]))
         ]
+        if pixels.dtype != bool:
+            views[0] = without_text(views[0][0]), *views[0][1:]
         if mask is not None:  # a tree is often a small part of its volume
             corner, far = _box(*(outline for _, outline, _ in views))
     spacing = np.array(image.grid.spacing)
@@ -93,7 +106,7 @@ def _backdrop(plane: NDArray[Any], mask: Bools | None, size: Ints) -> Pillow.Ima
 
     if plane.dtype == bool:
         return resized(plane * np.uint8(85)).convert("RGB")
-    grey = np.asarray(resized(without_text(np.nan_to_num(plane.astype(np.float32)))))
+    grey = np.asarray(resized(np.nan_to_num(plane.astype(np.float32))))
     low, high = np.percentile(grey[::4, ::4], [0.5, 99.8])
     dimmed = (((grey - low) / max(high - low, 1e-30)).clip(0, 1) * 190).astype(np.uint8)
     picture = Pillow.fromarray(dimmed).convert("RGB")

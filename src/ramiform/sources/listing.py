@@ -238,7 +238,9 @@ def _list_container(container: Container, request: _Request) -> Listing:
 
 def _plan(container: Container, request: _Request) -> Listing:
     """Take every tree file, or else every image. Labels come from a sheet, or else subfolders."""
-    table, sheet_name, notes = own_sheet(container, request.label, request.subject)
+    table, sheet_name, notes = own_sheet(
+        container, request.label, request.subject, trees=request.trees
+    )
     rows: dict[str | None, list[Row]] = defaultdict(list)
     for row in table.rows if table else ():
         rows[row.name].append(row)

@@ -13,13 +13,17 @@ from ramiform.wording import listed
 MAX_SHEETS_TRIED = 20
 OWN_SHEET = "cohort.csv"  # what `trace`, `simulate` and `convert` write beside their trees
 COPIES_MARK = "COPIES.md"  # what `convert` adds when it writes inside the folder that it read
+TRACED_HEADINGS = {"read_as", "n_bridges", "pruned_length"}
 RESULT_HEADINGS = {"n_multiway_forks", "murray_ratio", "predicted", "omitted_length"}  # ours
 
 
 def own_sheet(
-    container: Container, label: str | None, subject: str | None
+    container: Container, label: str | None, subject: str | None, *, trees: bool = True
 ) -> tuple[Table | None, str, list[str]]:
-    """Return the one sheet at the top that lists the container's files, its name, and notes."""
+    """Return the one sheet at the top that lists the container's files, its name, and notes.
+
+    trees: False if only images are wanted, so that the sheet of their traced trees is none.
+    """
     top = posixpath.commonpath(container.names) if container.names[1:] else ""
     names = [
         name
@@ -37,7 +41,8 @@ def own_sheet(
             if error.line or posixpath.basename(name).lower() == OWN_SHEET:
                 notes.append(f"Did not use the sheet {error.in_file(container.spell(name))}")
             continue
-        if RESULT_HEADINGS.intersection(sheet.columns):
+        is_traced = not trees and TRACED_HEADINGS.issubset(sheet.columns)
+        if is_traced or RESULT_HEADINGS.intersection(sheet.columns):
             continue
         # Other tables name files too: many times each, or from another folder.
         found = [row.name for row in locate_rows(sheet, container, name, "none", "none").rows]

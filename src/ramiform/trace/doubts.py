@@ -14,6 +14,7 @@ LEAST_CLARITY = 0.47
 LEAST_AGREEMENT = 0.45
 LEAST_START = 0.05
 NEAR_ROOT = 20.0  # working pixels within which the tree's beginning may be seen
+MOST_TEXT = 0.5
 MOST_INSTRUMENT = 0.5
 LEAST_LENGTH = 0.35  # of the working picture's longer side
 
@@ -26,6 +27,7 @@ class Signs:
     agreement: from -1 to 1, how well its flow follows the directions that the image shows.
     start: the probability of a tree's beginning at its root; 1 at a disc, a soma or the edge.
     length: in units of the picture's longer side.
+    text: the greatest probability of text on it.
     """
 
     support: float
@@ -33,6 +35,8 @@ class Signs:
     agreement: float
     start: float
     length: float
+    text: float
+    n_forks: int
 
 
 def is_mesh(n_loops: int, n_tips: int) -> bool:
@@ -61,6 +65,8 @@ def signs_of(tree: Tree, guide: Guide, spacing: tuple[float, ...]) -> Signs:
         agreement=float(along / max(sure, 1e-9)),
         start=1.0 if is_known else float(guide.coarse(guide.evidence.root, near_root).max()),
         length=float(length.sum() / max(guide.window.size)),
+        text=float(guide.coarse(guide.evidence.text, pixels).max()),
+        n_forks=int(np.count_nonzero(tree.n_children() > 1)),
     )
 
 
@@ -70,7 +76,8 @@ def doubts_from(
     is_faint = signs.support < LEAST_SUPPORT or clarity < LEAST_CLARITY
     tests = [
         (is_faint, "The tubes are too faint to be sure of."),
-        (signs.length < LEAST_LENGTH, "Hardly any tree was found."),
+        (signs.length < LEAST_LENGTH or not signs.n_forks, "Hardly any tree was found."),
+        (signs.text > MOST_TEXT, "Text or a marker lies over it, and may hide a part."),
         (signs.instrument > MOST_INSTRUMENT, "Much of it looks like a catheter or a wire."),
         (signs.agreement < LEAST_AGREEMENT, "Much of it tapers or forks towards the root."),
         (root_guessed and signs.start < LEAST_START, "No beginning of the tree could be seen."),

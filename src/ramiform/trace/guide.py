@@ -9,6 +9,7 @@ from scipy import ndimage
 from ramiform.trace.centreline.roots import Origin
 from ramiform.trace.segment.bands import COARSE, Grey
 from ramiform.trace.segment.network import Evidence
+from ramiform.trace.segment.view import View
 from ramiform.trace.segment.window import Window
 from ramiform.tree.tree import Floats
 
@@ -20,7 +21,7 @@ SURE_BODY = 0.88
 class Guide:
     """Evidence on a working grid, read at (n, 3) positions in the image's pixels.
 
-    shape, layer: the image's shape, and the channel or frame that was read.
+    shape, view: the image's shape, and how it was looked at.
     evidence: of a flat image, or of a stack's projection.
     tube: the probability of a tube in each working pixel or voxel.
     trace: the same or more, where a faint line may carry a bridge.
@@ -29,7 +30,7 @@ class Guide:
     """
 
     shape: tuple[int, ...]
-    layer: int
+    view: View
     window: Window
     evidence: Evidence
     tube: Grey

@@ -13,8 +13,10 @@ from ramiform.tree.sums import sum_below, sum_from_root
 from ramiform.tree.tree import Bools, Floats
 
 # How much like an instrument a limb must look: [comes from outside][joins at the root].
-NEEDED = np.array([[0.8, 0.55], [0.4, 0.12]])
-OUTER = 0.12  # the share of the picture's side that counts as its edge
+NEEDED = np.array([[1.0, 0.55], [0.4, 0.12]])
+OUTER = 0.16  # the share of the picture's side that counts as its edge
+AT_ENTRY = 0.08  # how much like one its end there must look
+THINNER = 0.7
 NEAR_ROOT, SHORTEST, MOUTH = 20.0, 10.0, 35.0  # working pixels
 MOST = 0.45  # the most that may go of all that looks like a vessel
 FULL_CALIBRE = 0.75  # of the greatest near the root
@@ -38,9 +40,13 @@ def without_instruments(
     length = norms(graph.xyz[points] - graph.xyz[points[parent.clip(0)]]) / pixel
     gone_by, bulk = sum_from_root(parent, length), length * radius**2
     limb = sum_below(parent, bulk)
-    is_outer = guide.edge_distance(pixels[points]) < OUTER * max(guide.window.size)
-    from_outside, at_root = sum_below(parent, is_outer) > 0, gone_by < NEAR_ROOT
+    enters = guide.edge_distance(pixels[points]) < OUTER * max(guide.window.size)
+    enters &= (graph.degree[points] == 1) & (likeness > AT_ENTRY)
+    from_outside, at_root = sum_below(parent, enters) > 0, gone_by < NEAR_ROOT
     starts = sum_below(parent, bulk * likeness) > NEEDED[1 * from_outside, 1 * at_root] * limb
+    # A catheter is thinner than the vessel that it feeds.
+    calibre = sum_below(parent, bulk * radius) / np.maximum(limb, 1e-9)
+    starts &= from_outside | (calibre < THINNER * np.quantile(radius, 0.95))
     vessel = sum_below(parent, bulk * (1 - likeness))
     starts &= (sum_below(parent, length) > SHORTEST) & (vessel < MOST * vessel[0])
     # A vessel that merely carries one is kept up to where it begins.

@@ -50,18 +50,22 @@ def centreline_of(found: Segmentation, spacing: Floats) -> Centreline:
             "the mask holds only dots or round blobs, and nothing that branches or runs",
             "check the threshold or the label",
         )
-    if guide is None:
-        graph, bridges = bridge_gaps(graph, pixel, flat=flat)
-        return Centreline(graph, spurs, bridges, pixel, flat, n_holes)
+    hidden = covered(found.excluded, found.shape[-2:]) if found.excluded else None
 
     def support(xyz: Floats) -> Floats:
-        return guide.support(xyz / spacing)
+        """A mask supports any bridge but one through an excluded region."""
+        pixels = xyz / spacing
+        values = np.ones(len(xyz)) if guide is None else guide.support(pixels)
+        if hidden is None:
+            return values
+        return values * ~ndimage.map_coordinates(hidden, pixels.T[1::-1], order=0, mode="nearest")
 
-    xyz = graph.xyz + guide.window.origin * spacing
-    graph = replace(graph, xyz=xyz, rootward=guide.rootward(xyz / spacing))
-    graph = prune_weak_twigs(graph, support, pixel)
+    if guide is not None:
+        xyz = graph.xyz + guide.window.origin * spacing
+        graph = replace(graph, xyz=xyz, rootward=guide.rootward(xyz / spacing))
+        graph = prune_weak_twigs(graph, support, step)
     graph, bridges = supported_bridges(graph, bridge_gaps(graph, pixel, flat=flat)[1], support)
-    return Centreline(graph, spurs, bridges, pixel, flat, 0)
+    return Centreline(graph, spurs, bridges, pixel, flat, 0 if guide else n_holes)
 
 
 def mask_without(mask: Bools, regions: Sequence[Region]) -> Bools:

@@ -23,6 +23,7 @@ from ramiform.tree.tree import SOMA, Floats, Tree
 
 Position = Sequence[float]
 Forced = Iterable[tuple[Position, str]]
+FAR_ROOT = 0.15  # of the image; a given root that is further from any tube is a mistake
 FOUND = {
     "point": "The root is a guess: the place to which the tree's taper and forks lead.",
     "disc": "The root is a disc that was found in the image.",
@@ -100,6 +101,8 @@ class Skeleton:
                 f"a mask has 2 or 3 dimensions, but this has {len(found.shape)}",
                 "give an array, or what segment_image makes of an image",
             )
+        if len(found.shape) == 3 and found.shape[-1] in (3, 4):
+            raise InputError("this looks like a coloured picture", "give one channel of the mask")
         self.shape = found.shape[::-1]
         spacing = (found.spacing or (1, 1, 1)) if spacing is None else spacing
         self.spacing = self._vector("spacing", spacing, 1)
@@ -223,6 +226,7 @@ class Skeleton:
         n_tips = int(np.count_nonzero(graph.degree == 1))
         n_loops = int(len(graph.pairs) - np.count_nonzero(graph.degree) + 1)
         share = rooted.dropped / (graph.pair_lengths.sum() + rooted.dropped)
+        doubts, spacing = list(self._found.doubts), tuple(self.spacing.tolist())
         away = norms(root - origin.xyz)
         if root_guessed and self._guide is None:
             notes.append("The root is a guess: the thickest end or place of the largest piece.")
@@ -233,7 +237,8 @@ class Skeleton:
             > origin.radius + 3 * graph.radius[rooted.junctions.root.inside].max() + 5 * line.pixel
         ):
             moved = away / self._scale.min()
-            notes.append(f"The root was moved {moved:.0f} pixels to reach the mask.")
+            said = f"The root was moved {moved:.0f} pixels to reach the mask."
+            (doubts if moved > FAR_ROOT * max(self.shape) else notes).append(said)
         if rooted.instruments:
             notes.append("A catheter, cannula or wire is left out.")
         if share > 0.05:
@@ -243,7 +248,6 @@ class Skeleton:
         if line.n_holes:
             notes.append(f"Small holes filled: {line.n_holes}.")
 
-        doubts, spacing = list(self._found.doubts), tuple(self.spacing.tolist())
         if mesh := is_mesh(n_loops, n_tips):
             doubts.append(
                 f"The mask is a mesh ({n_loops} loops, {n_tips} free ends), so any tree through it "

@@ -10,13 +10,17 @@ from ramiform.tree.tree import Floats, Ints
 
 Support = Callable[[Floats], Floats]  # the probability of a tube at each of (n, 3) positions
 # A twig earns, for each pixel that it stands clear of its parent, what its support exceeds this by.
-NEUTRAL, ENOUGH = 0.55, 1.5
+NEUTRAL, ENOUGH = 0.6, 0.8
 LEAST_ON_BRIDGE = 0.12  # the mean support along a bridge
 
 
-def prune_weak_twigs(graph: Graph, support: Support, pixel: float) -> Graph:
-    """Remove twigs that are too faint for their shortness, until none is left."""
-    gain = (support(graph.xyz) - NEUTRAL) / pixel
+def prune_weak_twigs(graph: Graph, support: Support, step: Floats) -> Graph:
+    """Remove twigs that are too faint for their shortness, until none is left.
+
+    Lengths are counted in voxels of size ``step``: a thick slice is no more evidence than a thin.
+    """
+    gain = support(graph.xyz) - NEUTRAL
+    whole, graph = graph, replace(graph, xyz=graph.xyz / step, radius=graph.radius / step[0])
     while len(graph.pairs):
         segments = graph.segments
         degree = graph.degree[segments.node]
@@ -31,7 +35,7 @@ def prune_weak_twigs(graph: Graph, support: Support, pixel: float) -> Graph:
         if not len(worst):
             break
         graph = graph.keeping(~np.isin(segments.of_pair, ends[worst] >> 1))
-    return graph
+    return replace(whole, pairs=graph.pairs)
 
 
 def supported_bridges(graph: Graph, bridges: Ints, support: Support) -> tuple[Graph, Ints]:
@@ -39,5 +43,7 @@ def supported_bridges(graph: Graph, bridges: Ints, support: Support) -> tuple[Gr
     start, stop = graph.xyz[bridges[:, 0], None], graph.xyz[bridges[:, 1], None]
     along = start + np.linspace(0.2, 0.8, 7)[:, None] * (stop - start)
     values = support(along.reshape(-1, 3)).reshape(along.shape[:2])
-    bridges = bridges[np.exp(np.log(values + 1e-3).mean(axis=1)) > LEAST_ON_BRIDGE]
+    bridges = bridges[
+        np.exp(np.log(values + 1e-3).mean(axis=1)) * values.all(axis=1) > LEAST_ON_BRIDGE
+    ]
     return replace(graph, pairs=np.vstack([graph.pairs, bridges])), bridges

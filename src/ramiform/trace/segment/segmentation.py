@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ramiform.trace.guide import Guide
+from ramiform.trace.regions import Region
 from ramiform.tree.tree import Bools, Floats
 
 
@@ -36,6 +37,7 @@ class Segmentation:
     spacing: tuple[float, ...] | None = None
     guide: Guide | None = None
     bridges: Floats = field(default_factory=lambda: np.empty((0, 5)))  # as in Linked
+    excluded: tuple[Region, ...] = ()
 
     @cached_property
     def mask(self) -> Bools:

@@ -14,7 +14,7 @@ from ramiform.trace.segment.window import Window
 # Lengths are in working pixels.
 SLAB = 48.0  # neighbouring slabs overlap by half
 NEARLY_CUBIC = 1.6  # with slices closer than this, slabs are cut along every axis
-BLUR = 0.9
+BLUR = 1.3
 BACKGROUND = 31  # anything wider is background
 NEAR = (4.5, 1.0, 1.0)  # along z, y and x, where a tube's peak is sought; light spreads most in z
 EDGE = 0.6  # a tube ends where the light has fallen to this share of its peak

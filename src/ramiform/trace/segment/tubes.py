@@ -35,7 +35,7 @@ def weigh(picture: Picture, sight: Sight, head: Head | None = None) -> Guide:
     if picture.is_flat:
         text = (evidence.text > SURE_TEXT).repeat(COARSE, axis=0).repeat(COARSE, axis=1)
         tube = evidence.tube * ~text[: window.size[1], : window.size[0]]
-        trace = np.maximum(tube, evidence.centre * (tube > 0))
+        trace = np.maximum(evidence.tube, evidence.centre)  # a vessel is followed under text
     else:
         stack = working_stack(picture.layers[..., view.layer], window)
         depth = float(window.stride * picture.steps[2] * view.zoom)
@@ -50,7 +50,7 @@ def weigh(picture: Picture, sight: Sight, head: Head | None = None) -> Guide:
     )
     unsure = sight.polarity_share < SURE_POLARITY
     doubts = ("Bright and dark lines are about equally like a tree.",) if unsure else ()
-    return Guide(picture.shape, view.layer, window, evidence, tube, trace, depth, (how,), doubts)
+    return Guide(picture.shape, view, window, evidence, tube, trace, depth, (how,), doubts)
 
 
 def join_up(

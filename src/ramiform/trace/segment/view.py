@@ -19,6 +19,7 @@ UNRESOLVED, BLURRED = 3.3, 1.8  # a width below the first says little; none seem
 CENTRE_WIDTH = 2.2  # over which the network spreads a centreline
 LEAST_SIDE, MOST_SIDE, MOST_ZOOM = 256, 2200, 1.19  # bounds on the working picture
 SETTLED, SAME_KIND = 1.12, 1.6  # zooms within these factors are one; suit one kind of image
+LEEWAY = 1.7  # tubes may be this much too wide, if that keeps the picture at its least side
 BOLD_STEP = 2.6  # from a glance at which the tubes are too thin to measure
 CLEAR_MERIT, CLEAR_SHARE = 300.0, 0.95  # one layer that shows this settles the polarity of all
 LEAST_MERIT = 25.0  # a glance that finds less has found nothing
@@ -163,7 +164,8 @@ def _better_zoom(picture: Picture, view: View, evidence: Evidence, *, bold: bool
 
 def _bounded(picture: Picture, zoom: float) -> float:
     most = min(MOST_SIDE / picture.side, _most_zoom(picture))
-    return float(f"{min(max(zoom, LEAST_SIDE / picture.side), most):.3g}")
+    least = min(LEAST_SIDE / picture.side, LEEWAY * zoom)
+    return float(f"{min(max(zoom, least), most):.3g}")
 
 
 def _most_zoom(picture: Picture) -> float:

@@ -152,7 +152,7 @@ def _trace_entry(
     main, *others = (
         TracedImage(
             grid.place(tracing.tree),
-            tracer.image,
+            tracer.as_traced(),
             found,
             tracing,
             "doubtful" if tracing.doubtful else "traced",

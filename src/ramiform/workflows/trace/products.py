@@ -29,9 +29,7 @@ def products_of(traced: TracedImage, save_mask: bool) -> Products:
     if save_mask and found is not None:
         files[MASK_SUFFIXES[found.mask.ndim]] = mask_bytes(found.mask, traced.image.grid)
     decisions = traced.tracing.decisions if traced.tracing else []
-    picture = draw_overlay(
-        traced.image, found.mask if found else None, [one.tree for one in every], decisions
-    )
+    picture = draw_overlay(traced.image, found, [one.tree for one in every], decisions)
     return Products(files, picture, {**_summary(traced), "others": [*map(_summary, traced.others)]})
 
 

@@ -17,8 +17,8 @@ from ramiform.errors import InputError
 from ramiform.images.image import Image
 from ramiform.images.masks import find_mask
 from ramiform.trace.guide import Guide
-from ramiform.trace.lettering import text_boxes
-from ramiform.trace.regions import Region
+from ramiform.trace.lettering import mask_without_letters
+from ramiform.trace.regions import Region, check_regions
 from ramiform.trace.result import Tracing
 from ramiform.trace.segment.classic.classifier import RidgeClassifier
 from ramiform.trace.segment.classic.ridges import clearest_layer
@@ -95,6 +95,12 @@ class ImageTracer:
                     return self._layers[..., self._layer]
             return self._layers[..., 0]
 
+    def as_traced(self) -> Image:
+        """Return the image with only the channel or frame that was traced; colours stay."""
+        if self.image.layers in (None, "colour"):
+            return self.image
+        return replace(self.image, pixels=self.grey, layers=None)
+
     def segmentation(self, where: TraceOptions | None = None) -> Segmentation:
         """Return the tubes that reach the root of ``where``, outside its excluded regions."""
         where = where or self.options
@@ -103,7 +109,7 @@ class ImageTracer:
             root, radius = (where.root, where.root_radius) if rooted else (None, None)
             key = root, radius, where.exclude
             if self._last is None or self._last[0] != key:
-                found = self._segment(root, radius, (*where.exclude, *self._private_text))
+                found = self._segment(root, radius, where.exclude)
                 self._last = key, replace(found, spacing=self.image.grid.spacing), []
             return self._last[1]
 
@@ -132,6 +138,7 @@ class ImageTracer:
     def _segment(
         self, root: Sequence[float] | None, radius: float | None, exclude: Sequence[Region]
     ) -> Segmentation:
+        check_regions(exclude, self.image.shape)
         found, classifier = self.given_mask, self.options.classifier
         if found is None:
             if isinstance(classifier, RidgeClassifier):
@@ -142,7 +149,11 @@ class ImageTracer:
             else:
                 found = join_up(self._guide, root=root, root_radius=radius, exclude=exclude)
             found = replace(found, notes=(*self._layer_notes(self._layer), *found.notes))
-        return found if found.guide else replace(found, belief=mask_without(found.belief, exclude))
+        if found.guide is None:
+            mask = found.belief if found.belief.ndim == 3 else mask_without_letters(found.belief)
+            notes = found.notes if mask is found.belief else (*found.notes, "without its text")
+            found = replace(found, belief=mask_without(mask, exclude), notes=notes)
+        return replace(found, excluded=tuple(exclude))
 
     @cached_property
     def _guide(self) -> Guide:
@@ -153,7 +164,7 @@ class ImageTracer:
     @cached_property
     def _layer(self) -> int:
         if not isinstance(self.options.classifier, RidgeClassifier):
-            return self._guide.layer
+            return self._guide.view.layer
         layers = self._layers
         return 0 if layers.shape[-1] == 1 else clearest_layer(layers, self.image.grid.spacing)
 
@@ -185,14 +196,6 @@ class ImageTracer:
         name = f"{self._noun} {index + 1} of {image.pixels.shape[-1]}"
         name = f"the {COLOURS[index]} channel" if image.layers == "colour" else name
         return [name if channel else f"{name}, which shows the most tubes"]
-
-    @cached_property
-    def _private_text(self) -> list[Region]:
-        """Where the file says that text identifies the patient, it is sought and left out."""
-        if not self.image.private:
-            return []
-        plane = self.grey
-        return text_boxes(plane.max(axis=0) if plane.ndim == 3 else plane)
 
 
 def _varies(layer: NDArray[Any]) -> bool:
