@@ -1,6 +1,6 @@
 """The commands that encode trees and make them up."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option, Typer
 
@@ -43,7 +43,7 @@ def encode(
 ) -> None:
     """Print each tree's strings and ramification matrix."""
     from ramiform.tree.cuts import Cut
-    from ramiform.workflows.encode import encode
+    from ramiform.workflows.encode import described, encode
 
     with console.running(jobs) as runner:
         records = encode(
@@ -54,11 +54,12 @@ def encode(
             cut=Cut.parse(compartment, cut),
             runner=runner,
         )
-    for record in records:
-        if json:
+    if json:
+        for record in records:
             console.print_json(record)
-        else:
-            console.print_line(_as_text(record))
+    else:
+        for name, lines in described(records):
+            print(f"{name.translate(console.ESCAPED)}: {lines}")
     console.finish(records.cohort.log)
 
 
@@ -109,19 +110,3 @@ def simulate(
             runner=runner,
         )
     console.print_line(f"Wrote {counted(trees, 'simulated tree')}, listed in {sheet}.")
-
-
-def _as_text(record: dict[str, Any]) -> str:
-    name = record["file"] + (f"#{record['tree']}" if "tree" in record else "")
-    lines = [f"{name}: {record['n_nodes']} nodes, Strahler order {record['strahler']}"]
-    for field, title in (
-        ("prufer", "Prüfer"),
-        ("classic_prufer", "Classic Prüfer"),
-        ("dfse", "DFSE"),
-        ("dfse_backtracks", "DFSE with backtracks"),
-    ):
-        if field in record:
-            lines.append(f"  {title}: {' '.join(map(str, record[field]))}")
-    for order, row in enumerate(record["r_matrix"], 2):
-        lines.append(f"  R-matrix, order {order}: {' '.join(f'{share:.3f}' for share in row)}")
-    return "\n".join(lines)

@@ -1,5 +1,6 @@
 """The canonical form: a tree's root, forks and tips, in an order that only its shape decides."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -81,11 +82,15 @@ class Forms:
 
     def __getitem__(self, index: int) -> Form:
         index = range(len(self))[index]
-        span = slice(self.offsets[index], self.offsets[index + 1])
-        return Form(self.parent[span], self.preorder[span], self.point[span], self.strahler[span])
+        return self._between(self.offsets[index], self.offsets[index + 1])
 
     def __iter__(self) -> Iterator[Form]:
-        return map(self.__getitem__, range(len(self)))
+        for start, stop in pairwise(self.offsets.tolist()):
+            yield self._between(start, stop)
+
+    def _between(self, start: int, stop: int) -> Form:
+        span = slice(start, stop)
+        return Form(self.parent[span], self.preorder[span], self.point[span], self.strahler[span])
 
     def take(self, rows: Ints) -> "Forms":
         """Return the given forms."""
@@ -217,7 +222,7 @@ def _tie_ranks(tree: Tree, lengths: Floats) -> Floats:
 
 def _order(forest: Forest, weight: Floats, as_given: bool, runner: Runner) -> Forms:
     offsets = forest.offsets
-    cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], TASK_POINTS)).tolist()
+    cuts = [bisect_left(offsets, point) for point in range(0, offsets[-1], TASK_POINTS)]
     spans = [(a, b) for a, b in pairwise([*cuts, len(forest)]) if a < b]
     widest = int((offsets[1:] - offsets[:-1]).max(initial=0))
     counts = np.empty(len(forest), np.int64)

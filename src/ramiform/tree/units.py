@@ -1,6 +1,7 @@
 """Units of length: their spellings, and the factors between them."""
 
 import re
+from functools import lru_cache
 
 MICROMETRES = {"nm": 1e-3, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6, "in": 25_400.0}
 SPELLINGS = {
@@ -14,6 +15,7 @@ SPELLINGS = {
 }
 
 
+@lru_cache(maxsize=64)  # each file of a cohort states the same one
 def unit_named(text: str | None) -> str | None:
     """Return our name for the unit that a file states, or None if it is not a known one."""
     word = (text or "").strip().lower().replace("\\u00b5", "µ")  # as ImageJ escapes it

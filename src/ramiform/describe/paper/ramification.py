@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ramiform.kernel import kernel
 from ramiform.tree.canonical import Form, form_of
-from ramiform.tree.tree import Floats, Tree
+from ramiform.tree.tree import Floats, Ints, Tree
 
 MAX_ORDER = 12  # rows kept as features; a tree of order 13 has at least 4,096 tips
 ELEMENTS = [(k, j) for k in range(2, MAX_ORDER + 1) for j in range(1, k + 1)]
@@ -18,15 +19,9 @@ def fork_counts(form: Form) -> Floats:
     column k - 1. A multi-way fork counts by its two highest children.
     """
     top = int(form.strahler[0])
-    order, parent = form.strahler.astype(int), form.parent[1:]
-    degree = form.n_children()
-    forks = np.flatnonzero(degree > 1)
-    # Siblings are consecutive, so sorting on (parent, order) sorts within each fork.
-    ranked = np.sort(parent.astype(int) * (top + 1) + order[1:]) % (top + 1)
-    last = np.cumsum(degree)[forks] - 1
-    column = np.where(ranked[last] == order[forks], ranked[last - 1], order[forks])
-    counts = np.bincount((order[forks] - 2) * top + column - 1, minlength=(top - 1) * top)
-    return counts.reshape(top - 1, top).astype(float)
+    counts = np.zeros((top - 1, top))
+    _count_forks(form.parent, form.strahler, counts)
+    return counts
 
 
 def r_matrix(tree: Tree | Form) -> Floats:
@@ -66,10 +61,30 @@ def pooled_r_matrix(forms: Iterable[Form]) -> Floats:
 
 def r_matrix_rows(form: Form) -> list[list[float]]:
     """Return the rows of the ramification matrix; the row for order k has k entries."""
-    return [row[:k] for k, row in enumerate(r_matrix(form).tolist(), 2)]
+    rows = []
+    for order, counts in enumerate(fork_counts(form).tolist(), 2):
+        total = sum(counts)
+        rows.append([count / total for count in counts[:order]])
+    return rows
 
 
 def r_vector(form: Form) -> Floats:
     """Return the matrix's ``ELEMENTS``, with zeros for the orders that the tree lacks."""
     entries = [entry for row in r_matrix_rows(form) for entry in row][: len(ELEMENTS)]
     return np.array(entries + [0.0] * (len(ELEMENTS) - len(entries)))
+
+
+@kernel
+def _count_forks(parent: Ints, strahler: Ints, counts: Floats) -> None:
+    """Go through the nodes, in which siblings are consecutive, keeping their two highest orders."""
+    highest = second = 0
+    for node in range(1, len(parent)):
+        order = np.int64(strahler[node])
+        second = max(second, min(highest, order))
+        highest = max(highest, order)
+        if node + 1 < len(parent) and parent[node + 1] == parent[node]:
+            continue
+        if second:
+            own = strahler[parent[node]]
+            counts[own - 2, (second if highest == own else own) - 1] += 1
+        highest = second = 0
