@@ -47,7 +47,7 @@ class Runner:
 
     def local(self) -> "Runner":
         """Return a runner for tasks that share memory or are too small to send away."""
-        return replace(self, scheduler=None)
+        return self if self.scheduler is None else replace(self, scheduler=None)
 
     def track(self, items: Iterable[Item], stage: str, total: int | None = None) -> Iterator[Item]:
         """Yield ``items``, reporting progress if ``stage`` has a name."""

@@ -22,6 +22,17 @@ def test_gaps_are_those_to_the_nearest_mark(rng):
         np.testing.assert_allclose(align.settle(moving, fixed, pose[None], 0)[0], naive, 1e-3)
 
 
+def test_later_rounds_find_the_nearest_marks_too(rng):
+    """Only some slabs are read, going by the last round. Flat and repeated marks crowd them."""
+    for scale in ([1, 1, 1], [0, 1, 3], [1, 1, 0]):
+        fixed = np.tile(rng.normal(size=(700, 3)) * scale, (2, 1)).T.astype(np.float32, order="C")
+        moving = (2 * rng.normal(size=(3, 30))).astype(np.float32)
+        poses = align.SOLID_STARTS[:5].copy()
+        for gaps, pose in zip(align.settle(moving, fixed, poses, 3), poses, strict=True):
+            naive = cdist(moving.T @ pose[:3] + pose[3], fixed.T).min(axis=1)
+            np.testing.assert_allclose(gaps, naive, 1e-3)
+
+
 def test_only_tracings_of_one_tree_overlap(rng):
     for _ in range(10):
         tree = grow_tree(rng)

@@ -6,10 +6,12 @@ one missed many tips. It needs no SciPy, so that a search starts quickly.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import sqrt
 
 import numpy as np
 
-from ramiform.compare.align import MOST_POINTS, about_x, best_poses, settle
+from ramiform.compare.align import about_x, best_poses, even_sample, settle
+from ramiform.compare.slabs import MOST_POINTS
 from ramiform.kernel import kernel
 from ramiform.tree.tree import Floats, Ints, Tree
 from ramiform.tree.units import unit_factor
@@ -21,10 +23,8 @@ FLAT = 1e-4
 MOST_UNLIKE = 1.5  # the ratio of sizes beyond which two trees are not even tried
 FEWEST_MARKS, MOST_MARKS = 48, MOST_POINTS
 # Each stage has so many marks of the moving and the fixed tree, rounds, and poses to pass on.
-STAGES = ((12, 256, 0, 8), (24, 256, 3, 2), (FEWEST_MARKS, MOST_MARKS, 7, 1))
-
-
-ASIDE = np.array([about_x(20), about_x(-20)])
+STAGES = np.array([(12, 256, 0, 8), (24, 256, 3, 2), (FEWEST_MARKS, MOST_MARKS, 7, 1)])
+TRUE_AND_WRONG = np.array([about_x(0), about_x(20), about_x(-20)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,33 +36,33 @@ class Marks:
     cable: float
     flat: bool
 
-    @classmethod
-    def of(cls, tree: Tree, unit: str | None) -> "Marks | None":
-        """Mark the cable at even path lengths from the root, however it is sampled or numbered."""
-        if tree.xyz is None:
-            return None
-        xyz = (tree.xyz - tree.xyz[0]) * (unit_factor(tree.unit, unit) or 1.0)
-        path, moments = np.zeros(len(xyz)), np.zeros((3, 3))
-        found = np.empty((4, MOST_MARKS))
-        count, size, cable = _mark(np.array(tree.parent, np.int32), xyz, path, moments, found)
-        if count < FEWEST_MARKS:
-            return None
-        spreads, axes = np.linalg.eigh(moments)
-        placed = axes.T @ found[:3].take(np.argsort(found[3, :count]), axis=1)
-        return cls(placed, size, cable, bool(spreads[0] < FLAT**2 * spreads[2]))
-
-    def some(self, most: int, size: float) -> Floats:
-        """Return an even sample, in units of ``size``."""
-        total = self.xyz.shape[1]
-        count = min(most, total)
-        picked = self.xyz.take(np.arange(total // 2, count * total, total) // count, axis=1)
-        return (picked / size).astype(np.float32)
+    def in_sizes(self, size: float) -> Floats:
+        return (self.xyz / size).astype(np.float32)
 
 
 def overlaps(tree: Tree, others: Sequence[Tree]) -> Floats:
     """Return the share of cable that coincides with each other tree beyond chance, from 0 to 1."""
-    own = Marks.of(tree, tree.unit)
-    return np.array([_overlap(own, own and Marks.of(other, tree.unit)) for other in others])
+    own, *rest = _marks_of([tree, *others], tree.unit)
+    return np.array([_overlap(own, other) for other in rest])
+
+
+def _marks_of(trees: Sequence[Tree], unit: str | None) -> list[Marks | None]:
+    """Mark the cable at even path lengths from the root, however it is sampled or numbered."""
+    moments, found = np.zeros((len(trees), 3, 3)), np.empty((4, MOST_MARKS))
+    marked = {}
+    for i, tree in enumerate(trees):
+        if tree.xyz is None:
+            continue
+        factor = unit_factor(tree.unit, unit) or 1.0
+        count, size, cable = _mark(tree.parent, tree.xyz, factor, moments[i], found)
+        if count >= FEWEST_MARKS:
+            marked[i] = found[:3].take(found[3, :count].argsort(), axis=1), size, cable
+    marks: list[Marks | None] = [None] * len(trees)
+    all_spreads, all_axes = np.linalg.eigh(moments[list(marked)])
+    for i, spreads, axes in zip(marked, all_spreads.tolist(), all_axes, strict=True):
+        xyz, size, cable = marked[i]
+        marks[i] = Marks(axes.T @ xyz, size, cable, spreads[0] < FLAT**2 * spreads[2])
+    return marks
 
 
 def _overlap(a: Marks | None, b: Marks | None) -> float:
@@ -70,23 +70,32 @@ def _overlap(a: Marks | None, b: Marks | None) -> float:
         return 0.0
     if a.cable > b.cable:  # the poorer tracing should lie wholly on the fuller one
         a, b = b, a
-    stages = [
-        (a.some(n_moving, b.size), b.some(n_fixed, b.size), rounds, kept)
-        for n_moving, n_fixed, rounds, kept in STAGES
-    ]
-    poses, (moving, fixed, _, _) = best_poses(stages, flat=a.flat and b.flat), stages[-1]
+    moving, fixed = a.in_sizes(b.size), b.in_sizes(b.size)
+    pose = best_poses(moving, fixed, STAGES, flat=a.flat and b.flat)
     # Dense cable has a neighbour everywhere, so the same is measured in two wrong poses.
-    gaps = settle(moving, fixed, np.concatenate([poses, poses @ ASIDE]), 0)
-    found, *wrong = (1 - (gaps / TOLERANCE) ** 2).clip(0).mean(axis=1)
-    chance = sum(wrong) / len(wrong)
-    return float(max(found - chance, 0) / max(1 - chance, 0.1) * np.sqrt(a.cable / b.cable))
+    gaps = settle(even_sample(moving, FEWEST_MARKS), fixed, pose @ TRUE_AND_WRONG, 0)
+    found, chance = _coinciding(gaps[:1]), _coinciding(gaps[1:])
+    return max(found - chance, 0) / max(1 - chance, 0.1) * sqrt(a.cable / b.cable)
+
+
+@kernel
+def _coinciding(gaps: Floats) -> float:
+    """Return the share of marks that coincide. Each counts for less as its gap nears TOLERANCE."""
+    total = 0.0
+    for gap in gaps.flat:
+        total += max(1 - (gap / TOLERANCE) ** 2, 0.0)
+    return total / gaps.size
 
 
 @kernel
 def _mark(
-    parent: Ints, xyz: Floats, path: Floats, moments: Floats, found: Floats
+    parent: Ints, points: Floats, factor: float, moments: Floats, found: Floats
 ) -> tuple[int, float, float]:
     """Fill ``found`` with positions and a key to order them. Returns count, size and cable."""
+    xyz, path = np.empty((len(parent), 3)), np.zeros(len(parent))
+    for i in range(len(parent)):
+        for j in range(3):
+            xyz[i, j] = (points[i, j] - points[0, j]) * factor
     cable = x = y = z = 0.0
     for i in range(1, len(parent)):
         p, q = xyz[parent[i]], xyz[i]

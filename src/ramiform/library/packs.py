@@ -14,6 +14,7 @@ from ramiform.tree.forest import offsets_of
 from ramiform.tree.tree import Ints, Tree
 
 HEADER = struct.Struct("<QQ")  # the number of points, and a bit for each array that follows
+BOUNDS = struct.Struct("<qq")  # two offsets
 # Part of the format, so it must not follow changes to Tree. Wide types first keep all aligned.
 ARRAYS: tuple[tuple[str, np.dtype[Any], tuple[int, ...]], ...] = (
     ("xyz", np.dtype("<f8"), (3,)),
@@ -88,9 +89,9 @@ class Pack:
         """Return the tree or case record of the live row with this number."""
         row = int(self.live_rows[number]) if self._dead else number
         data, offsets = self._arrays[name]
-        start, stop = offsets[row : row + 2].tolist()
+        start, stop = BOUNDS.unpack(offsets.bytes_of(row, row + 2))
         self.segment.streamed(stop - start)
-        return data[start:stop].tobytes()
+        return data.bytes_of(start, stop)
 
     def sizes(self, name: str) -> Ints:
         return np.diff(self._arrays[name][1][:])[self.live_rows]
@@ -117,7 +118,9 @@ def merged_arrays(packs: Sequence[Pack]) -> dict[str, Content]:
 
 
 def case_from(record: bytes) -> Case:
-    return case_and_reading(record)[0]
+    fields = json.loads(record.decode())
+    fields.pop("reading", None)
+    return Case(**fields)
 
 
 def case_and_reading(record: bytes) -> tuple[Case, InputRecord | None]:

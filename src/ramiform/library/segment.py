@@ -194,6 +194,12 @@ class CheckedArray:
     def __getitem__(self, rows: Any, /) -> NDArray[Any]:
         return self.checked(rows)[rows]
 
+    def bytes_of(self, first: int, stop: int) -> bytes:
+        """Return a run of rows as they are stored. This is quicker than a slice."""
+        low, high = self.start + first * self._width, self.start + stop * self._width
+        self._segment.check(low, high, self._name)
+        return self._segment.map[low:high]
+
     def checked(self, rows: Any) -> NDArray[Any]:
         """Check these rows, and return the whole array, of which only they may be read."""
         segment, start, width = self._segment, self.start, self._width

@@ -119,6 +119,8 @@ class Snapshot(Corpus):
         ]
 
     def own_files(self, asked: Signatures, cases: Sequence[Case]) -> Ints:
+        if not any(case.origin for case in cases):
+            return asked["file"]
         files, here = asked["file"].copy(), identity(self.path)
         for i, case in enumerate(cases):
             for origin in former_origins(case.origin, here, self.manifest.homes):

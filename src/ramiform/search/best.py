@@ -88,4 +88,5 @@ class Best:
     def ranked(self) -> tuple[Ints, Floats]:
         """Return each query's rows and scores, best first; -1 where rows run out."""
         order = np.lexsort([self.ranks, self.scores])[:, ::-1]
-        return np.take_along_axis(self.rows, order, 1), np.take_along_axis(self.scores, order, 1)
+        queries = np.arange(len(self))[:, None]
+        return self.rows[queries, order], self.scores[queries, order]

@@ -85,20 +85,17 @@ def usual_method(parts: Sequence[Signatures]) -> str:
     return "shape" if placed.mean() >= 0.5 else "topology"
 
 
-def signatures_of(cohort: Cohort, runner: Runner) -> Signatures:
+def signatures_of(cohort: Cohort, runner: Runner, *, with_strings: bool = True) -> Signatures:
     """Return the signatures of a cohort that is not empty, in its order."""
-    parts = _in_batches(cohort, runner)
-    if len(parts) == 1:
-        return parts[0]
-    merged = Signatures.merged(parts)
-    return merged.take(np.argsort(merged["id"]))
+    parts = _in_batches(cohort, runner, with_strings)
+    return parts[0] if len(parts) == 1 else Signatures.joined(parts)
 
 
-def _in_batches(cohort: Cohort, runner: Runner) -> list[Signatures]:
+def _in_batches(cohort: Cohort, runner: Runner, with_strings: bool = True) -> list[Signatures]:
     def tasks() -> Iterator[tuple[list[Tree], list[Case], int]]:
         cases, start = iter(cohort.cases), 0
         for trees in batches(runner.track(cohort.trees, "Encoding")):
             yield trees, list(islice(cases, len(trees))), start
             start += len(trees)
 
-    return [Signatures.of(*task) for task in tasks()]
+    return [Signatures.of(*task, with_strings=with_strings) for task in tasks()]

@@ -72,11 +72,11 @@ class SearchIndex:
         exact: score every branch-word vector, even in a large library.
         """
         self._check(k, method, where)
-        cohort = _as_cohort(queries)
+        cohort = as_cohort(queries)
         masks, notes = select(self._parts, where, self._cases_of)
         if not len(cohort):
             return []
-        asked = self._asked(cohort)
+        asked = self._asked(cohort, with_strings=method not in (None, *WORD_METHODS))
         subjects = self._subjects_of(asked, cohort.cases) if other_subjects else None
         groups = defaultdict(list)
         for i, kind in enumerate(
@@ -120,11 +120,11 @@ class SearchIndex:
     def isomorphic(self, queries: Queries, k: int = 10, *, where: Where = ()) -> Sequence[Result]:
         """Return up to ``k`` trees of other files whose canonical form is exactly each query's."""
         self._check(k, None, where)
-        cohort = _as_cohort(queries)
+        cohort = as_cohort(queries)
         masks, notes = select(self._parts, where, self._cases_of)
         if not len(cohort):
             return []
-        asked, results = self._asked(cohort), []
+        asked, results = self._asked(cohort, with_strings=False), []
         rows = [
             np.flatnonzero(m & np.isin(p["shape"], asked["shape"])) for p, m in self._with(masks)
         ]
@@ -280,8 +280,8 @@ class SearchIndex:
         if not len(self):
             raise InputError("there are no trees to search in", "give a source that holds some")
 
-    def _asked(self, cohort: Cohort) -> Signatures:
-        asked = signatures_of(cohort, self.runner)
+    def _asked(self, cohort: Cohort, *, with_strings: bool) -> Signatures:
+        asked = signatures_of(cohort, self.runner, with_strings=with_strings)
         files = self.corpus.own_files(asked, cohort.cases)
         return Signatures({**asked.arrays, "file": files})
 
@@ -354,7 +354,7 @@ def check_request(k: int, method: str | None, where: Where) -> None:
     Filter.all_of(where)
 
 
-def _as_cohort(queries: Queries) -> Cohort:
+def as_cohort(queries: Queries) -> Cohort:
     if isinstance(queries, Cohort):
         return queries
     trees = [queries] if isinstance(queries, Tree) else list(queries)

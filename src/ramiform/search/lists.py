@@ -66,11 +66,18 @@ def build_lists(vectors: Floats, runner: Runner) -> dict[str, NDArray[Any]]:
     return arrays | {"limits": _limits(vectors, probes, points, bias, owner, centres, mean, runner)}
 
 
-def closeness(points: Floats, centres: Floats) -> Floats:
-    """Return (points, centres) values that rise as a centre comes nearer to a point."""
+def closeness(points: Floats, centres: Floats, halves: Floats | None = None) -> Floats:
+    """Return (points, centres) values that rise as a centre comes nearer to a point.
+
+    halves: the centres' :func:`half_squares`, if they are known.
+    """
     products = points @ centres.T
-    products -= np.einsum("ij,ij->i", centres, centres) / 2
+    products -= half_squares(centres) if halves is None else halves
     return products
+
+
+def half_squares(centres: Floats) -> Floats:
+    return np.einsum("ij,ij->i", centres, centres) / 2
 
 
 def _nearest(points: Floats, centres: Floats) -> Ints:

@@ -35,6 +35,8 @@ def raise_retracings(
             n = np.count_nonzero(places[i, :RECHECKED] >= 0)
             own, plain = places[i, :n], scores[i, :n]
             shares = overlaps(queries[i], [trees[place] for place in own.tolist()])
+            if not (shares > UNRELATED).any():
+                continue
             sureness = (shares - UNRELATED) / (1 - UNRELATED)
             raised = np.where(sureness > 0, (1 - (1 - plain) * CLOSEST**sureness).round(6), plain)
             order = np.argsort(-raised, kind="stable")

@@ -3,7 +3,7 @@
 Nothing here depends on any other tree, so signatures are computed once and merely merged.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
@@ -47,13 +47,20 @@ class Signatures:
     dead: Sequence[int] | Ints = ()
 
     @classmethod
-    def of(cls, trees: Sequence[Tree], cases: Sequence[Case], first_id: int = 0) -> "Signatures":
-        """Describe a batch of trees, in their order."""
+    def of(
+        cls,
+        trees: Sequence[Tree],
+        cases: Sequence[Case],
+        first_id: int = 0,
+        *,
+        with_strings: bool = True,
+    ) -> "Signatures":
+        """Describe a batch of trees, in their order. A query by words needs no strings."""
         forms = canonical_forms(trees, runner=Runner(jobs=1))
-        strings, sizes = PackedStrings.of(forms), tree_sizes(trees)
+        sizes = tree_sizes(trees)
         shapes = [key_of(links.data) for links in Ragged(forms.parent, forms.offsets)]
         # Single precision hides the order in which the length was added up.
-        lengths = np.nan_to_num(sizes[:, 0]).astype(np.float32).tolist()
+        lengths = np.fmax(sizes[:, 0], 0).astype(np.float32).tolist()
         contents = [f"{shape} {length}" for shape, length in zip(shapes, lengths, strict=True)]
         pairs = list(zip(contents, cases, strict=True))
         ties = [key_of(content) & ~LOW_HALF | _name_key(case) & LOW_HALF for content, case in pairs]
@@ -69,18 +76,25 @@ class Signatures:
             "unit": np.array(units, np.uint8),
             "placed": np.array([tree.xyz is not None for tree in trees], bool),
         }
-        return cls(arrays | _string_arrays(strings) | _field_arrays(cases))
+        if with_strings:
+            arrays |= _string_arrays(PackedStrings.of(forms))
+        return cls(arrays | _field_arrays(cases))
 
     @classmethod
-    def merged(cls, parts: Sequence["Signatures"]) -> "Signatures":
-        """Return the live rows of the parts, in the order that makes string search quick."""
+    def joined(cls, parts: Sequence["Signatures"]) -> "Signatures":
+        """Return all rows of the parts, one part after another."""
         arrays: dict[str, Any] = {}
         for name in dict.fromkeys(name for part in parts for name in part.arrays):
             if name.endswith(OFFSETS):
                 arrays[name] = offsets_of(np.concatenate([np.diff(part[name]) for part in parts]))
             else:
                 arrays[name] = np.concatenate([part[name] for part in parts])
-        whole = cls(arrays)
+        return cls(arrays)
+
+    @classmethod
+    def merged(cls, parts: Sequence["Signatures"]) -> "Signatures":
+        """Return the live rows of the parts, in the order that makes string search quick."""
+        whole = cls.joined(parts)
         order = np.lexsort([whole["tie"], *whole.strings.sort_keys()])
         return whole.take(order[np.concatenate([part.live for part in parts])[order]])
 
@@ -91,7 +105,13 @@ class Signatures:
         """Return a whole array. A field that no row has is blank."""
         if name not in self.arrays and name.startswith((TEXT, NUMBER)):
             return np.full(len(self), 0 if name.startswith(TEXT) else np.nan)
-        return self.arrays[name][:]
+        if name not in self._checked:
+            self._checked[name] = self.arrays[name][:]
+        return self._checked[name]
+
+    @cached_property
+    def _checked(self) -> dict[str, NDArray[Any]]:
+        return {}
 
     @cached_property
     def live(self) -> Bools:
@@ -110,7 +130,9 @@ class Signatures:
         arrays = {name: self.arrays[name][rows] for name in plain}
         # A field that only removed rows had goes with them.
         arrays = {n: a for n, a in arrays.items() if not n.startswith(TEXT) or a.any()}
-        return Signatures(arrays | _string_arrays(self.strings.take(rows)))
+        if RAGGED[0] in self.arrays:
+            arrays |= _string_arrays(self.strings.take(rows))
+        return Signatures(arrays)
 
     def renumbered(self, ids: Ints) -> "Signatures":
         return Signatures({**self.arrays, "id": ids})
@@ -142,13 +164,15 @@ def _string_arrays(strings: PackedStrings) -> dict[str, NDArray[Any]]:
 
 def _field_arrays(cases: Sequence[Case]) -> dict[str, NDArray[Any]]:
     headings = dict.fromkeys(heading for case in cases for heading in case.columns)
-    cells: dict[str, Iterable[str | None]] = {
+    cells: dict[str, Sequence[str | None]] = {
         LABEL: [case.label for case in cases],
         SUBJECT: [case.subject for case in cases],
         **{COLUMN + h: [case.columns.get(h) for case in cases] for h in headings},
     }
     arrays: dict[str, NDArray[Any]] = {}
     for name, texts in cells.items():
+        if not any(texts):
+            continue
         values = np.array([cell_value(text) for text in texts], "i8, f8")
         if values["f0"].any():
             arrays[TEXT + name] = values["f0"].copy()

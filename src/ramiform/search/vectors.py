@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ramiform.runner import Runner
 from ramiform.search.best import NO_KEYS, Best, Candidates
 from ramiform.search.graph import offer_vectors
-from ramiform.search.lists import TRIED_HITS, build_lists, closeness
+from ramiform.search.lists import TRIED_HITS, build_lists, closeness, half_squares
 from ramiform.search.scan import offer_shortlists
 from ramiform.search.signatures import Array
 from ramiform.search.simd import SIMD_WIDTH, aligned
@@ -51,6 +51,10 @@ class VectorIndex:
         return {name: frozen(array[:]) for name, array in self._arrays.items() if name != "vectors"}
 
     @cached_property
+    def _half_squares(self) -> Floats:
+        return half_squares(self._whole["centres"])
+
+    @cached_property
     def _places(self) -> Ints:
         rows = self._arrays["row"][:]
         places = np.zeros(rows.max(initial=0) + 1, np.int32)
@@ -81,7 +85,8 @@ class VectorIndex:
         n_rows = min(ceil(n_rows * more * (WIDE_FACTOR if wide else 1)), len(a["place"]))
         centred = queries - a["mean"]
         points = centred @ a["axes"]
-        lists = np.argpartition(-closeness(points, a["centres"]), n_lists - 1)[:, :n_lists]
+        near = closeness(points, a["centres"], self._half_squares)
+        lists = (-near).argpartition(n_lists - 1)[:, :n_lists]
         bias = a["bias"]
         if len(candidates.allowed):
             bias = frozen(np.where(candidates.allowed[a["row"]][a["place"]], bias, -np.inf))

@@ -14,7 +14,11 @@ BATCH_POINTS = 200_000  # large enough to hide call overhead, small enough to st
 
 def offsets_of(sizes: ArrayLike) -> Ints:
     """Return the (n + 1,) boundaries of n consecutive runs of the given sizes."""
-    return frozen(np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)]), np.int64)
+    sizes = np.asarray(sizes, np.int64)
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.add.accumulate(sizes, out=offsets[1:])
+    offsets.flags.writeable = False
+    return offsets
 
 
 @dataclass(frozen=True, eq=False, repr=False)

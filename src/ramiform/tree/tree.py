@@ -29,7 +29,7 @@ POINT_ARRAYS: dict[str, tuple[type, tuple[int, ...]]] = {
 def frozen(values: ArrayLike, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """Return a contiguous read-only view, copying only if the layout or dtype needs it."""
     view = np.ascontiguousarray(values, dtype).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 

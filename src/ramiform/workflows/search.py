@@ -15,11 +15,12 @@ from ramiform.library.snapshot import Snapshot
 from ramiform.runner import Runner
 from ramiform.search.corpus import Corpus
 from ramiform.search.filters import Where
-from ramiform.search.index import Queries, SearchIndex, check_request
+from ramiform.search.index import Queries, SearchIndex, as_cohort, check_request
 from ramiform.search.results import Hit, Result, Results
 from ramiform.sheets.cells import cell, choose_column
 from ramiform.tree.cohort import Case, Cohort, InputRecord
 from ramiform.tree.cuts import Cut, cut_cohort, usual_unit
+from ramiform.tree.tree import Tree
 from ramiform.wording import counted
 from ramiform.workflows.outputs import input_files
 from ramiform.workflows.sources import Source, open_source
@@ -113,7 +114,9 @@ class TreeIndex(SearchIndex):
         return self.results_of(super().isomorphic(asked, k, where=where), asked)
 
     def _read(self, queries: Any) -> Cohort:
-        if not isinstance(queries, Cohort):
+        if isinstance(queries, Tree):
+            queries = as_cohort(queries)
+        elif not isinstance(queries, Cohort):
             queries = open_source(
                 queries, label="none", subject="none", runner=self.runner, one_unit=False
             )

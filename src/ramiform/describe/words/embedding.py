@@ -70,7 +70,7 @@ class Embedding:
             vectors[part, :-1] = features.astype(np.float32) @ self._projection
         # What a tree does have makes up for what it lacks, or it would resemble the most average.
         has, weights = np.array([p.has for p in profiles], np.int64), self.vocabulary.weights
-        for bits in np.unique(has[(self.vocabulary.uses & ~has) != 0]):
+        for bits in {p.has for p in profiles if self.vocabulary.uses & ~p.has}:
             vectors[has == bits, -1] *= max(weights @ (self.vocabulary.needs & ~bits == 0), 0.01)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors
