@@ -230,11 +230,18 @@ def test_a_result_that_was_made_read_only_is_kept(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "places", ["t -o t", "t -o t/a", "t -o t/b/.. --overwrite", "t/a/0.swc t/a/2.swc -o t/a"]
+    "places",
+    [
+        "t -o t",
+        "t/a -o t/a/all.nwk",
+        "t -o t/a",
+        "t -o t/b/.. --overwrite",
+        "t/a/0.swc t/a/2.swc -o t/a",
+    ],
 )
 def test_converted_trees_are_not_put_among_their_originals(trees, run, places):
     before = contents("t")
-    refusal = run("convert", *places.split(), "--to", "vtp")
+    refusal = run("convert", *places.split(), "--to", "newick")
     assert refusal.status == 2 and "twice" in refusal.err and contents("t") == before
 
 

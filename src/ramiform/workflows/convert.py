@@ -70,7 +70,7 @@ def convert_trees(
         Anything that :func:`open_source` takes.
     out
         A file, whose extension gives the format, or a folder. A folder gets a file for each
-        tree and a cohort.csv, or one trees.parquet.
+        tree and a cohort.csv, or one trees.parquet. A place among the originals is refused.
     to
         The format for a folder; SWC by default.
     overwrite
@@ -109,6 +109,11 @@ def convert_trees(
     output = OutputFolder(folder, "convert", overwrite=overwrite, recorded=False)
     # A Parquet file in a folder is not read as trees.
     enclosing = None if kind == "parquet" else _enclosing_folder(source, out)
+    if one_file and enclosing:
+        raise UsageError(
+            f"{out} would lie among the originals, whose folder would then give each tree twice. "
+            "Choose a place outside that folder with -o."
+        )
     if not one_file and kind != "parquet" and _holds_originals(out, cohort, enclosing):
         names = output_names(cohort.cases, WRITTEN[kind])
         replace(output, overwrite=True).check(names, input_files(source, cohort))
@@ -118,12 +123,9 @@ def convert_trees(
         )
     with output.writing(input_files(source, cohort)) as draft:
         names = _write(cohort, draft, out.name if one_file else None, kind, runner)
-        if enclosing and not one_file:
+        if enclosing:
             (draft / COPIES_MARK).write_text(COPIES_TEXT, "utf-8")
-    notes = _losses(cohort, kind)
-    if enclosing and one_file:
-        notes += (f"Move {out} out of {enclosing}, or that folder will give each tree twice.",)
-    return Conversion([folder / name for name in names], cohort, notes)
+    return Conversion([folder / name for name in names], cohort, _losses(cohort, kind))
 
 
 def _enclosing_folder(source: Source, out: Path) -> Path | None:
