@@ -95,7 +95,6 @@ def contents(out):
     return [{name: own[name][...].tobytes() for name in own} for own in segments]
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
 @pytest.mark.parametrize("name", COMMANDS)
 def test_results_are_those_of_a_local_run(name, cluster, data, run, monkeypatch):
     command, task = COMMANDS[name]
