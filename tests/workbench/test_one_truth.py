@@ -87,7 +87,7 @@ def test_page_and_commands_agree_on_every_layout(folder, bench, rng, layout, hea
     assert name.endswith(gone.name) and reason == "blurred"
     assert sum("as in the workbench" in note for note in cohort.notes) == 1
     assert content(ramiform.open_source(folder, originals=True)) == untouched
-    if heading == SHEETS[1]:
+    if heading:
         assert all(row in shown for row in content(ramiform.open_source(folder / "cases.csv")))
 
 
@@ -252,3 +252,55 @@ def test_traced_trees_keep_what_was_typed_of_their_images(folder, bench, run, sh
     assert run("trace", folder, "-o", folder.parent / "out").status == 0
     cohort = ramiform.open_source(folder.parent / "out")
     assert (cohort.labels, cohort.subjects) == (["x", "y"], ["s", None])
+
+
+def test_a_sheet_without_labels_has_the_classes_of_its_folder(folder):
+    for seed, place in enumerate(["a/p1", "b/p2"]):
+        save_trees(folder / place, 1, seed)
+    sheet = folder / "cohort.csv"
+    sheet.write_text("file,age\na/p1/0.swc,30\nb/p2/0.swc,40\n")
+    assert ramiform.open_source(sheet).labels == ["a", "b"]
+    assert ramiform.open_source(sheet, label="none").labels == [None, None]
+    cohort = ramiform.open_source(sheet, label="age", subject="folder2")
+    assert (cohort.labels, cohort.subjects) == (["30", "40"], ["p1", "p2"])
+    (folder / "a" / "up.csv").write_text("file\np1/0.swc\n../b/p2/0.swc\n")
+    assert ramiform.open_source(folder / "a" / "up.csv").labels == [None, None]
+
+
+def test_a_part_of_a_served_folder_has_the_labels_and_subjects_of_the_page(folder, bench, caplog):
+    for seed, place in enumerate("ab"):
+        save_trees(folder / place, 2, seed)
+    rows = [f"{place}/{i}.swc,{place}{i},30" for place in "ab" for i in range(2)]
+    (folder / "cohort.csv").write_text("\n".join(["file,patient,age", *rows]))
+    bench.change({"a/0.swc": {"label": "typed"}, "b/1.swc": {"excluded": "blurred"}})
+    for source in (folder / "a", [folder / "a/0.swc", folder / "a/1.swc"]):
+        cohort = ramiform.open_source(source)
+        assert (cohort.labels, cohort.subjects) == (["typed", "a"], ["a0", "a1"])
+        assert cohort.cases[0].columns["age"] == "30"
+        assert not any("no labels" in note for note in cohort.notes)
+    assert ramiform.open_source(folder / "a", label="none").labels == [None, None]
+    assert ramiform.open_source(folder / "a", originals=True).subjects == [None, None]
+    ramiform.read_tree(folder / "b/1.swc")
+    assert "although it is excluded" in caplog.text
+
+
+@pytest.mark.parametrize("cut", [None, ramiform.Cut(max_generation=9)])
+def test_a_library_lets_go_of_cases_that_were_excluded_since(folder, bench, cut):
+    save_trees(folder, 3)
+    library = ramiform.Library(folder.parent / "lib")
+    library.add(folder, words=["none"], cut=cut)
+    bench.change({"1.swc": {"excluded": "blurred"}})
+    change = library.add(folder, cut=cut)
+    assert (change.n_trees, change.removed) == (2, 1) and "1.swc" in change.notes[-1]
+    assert library.add(folder, cut=cut).removed == 0
+    bench.change({"1.swc": {"excluded": None}})
+    assert library.add(folder, cut=cut).n_trees == 3
+
+
+def test_a_library_lets_go_of_a_file_whose_trees_were_all_excluded(folder, bench):
+    save_trees(folder, 1)
+    (folder / "two.nwk").write_text("((,),);\n(,,(,));\n")
+    library = ramiform.Library(folder.parent / "lib")
+    assert library.add(folder, words=["none"]).n_trees == 3
+    bench.change({f"two.nwk#{part}": {"excluded": "doubled"} for part in (1, 2)})
+    assert library.add(folder).n_trees == 1

@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
-from ramiform.content import MAX_TEXT_BYTES, as_text, gunzipped, read_bytes
+from ramiform.content import as_text, gunzipped
 from ramiform.errors import InputError
 from ramiform.sheets.cells import heading_key
 from ramiform.wording import listed
@@ -48,14 +47,6 @@ class Sheet:
     lines: list[int]
     faults: dict[int, InputError]
     notes: list[str]
-
-
-def read_sheet(path: str | Path) -> Sheet:
-    """Return the table that starts at the first row with a ``file`` heading."""
-    try:
-        return parse_sheet(read_bytes(Path(path), MAX_TEXT_BYTES), str(path))
-    except InputError as error:
-        raise error.in_file(str(path)) from None
 
 
 def parse_sheet(data: bytes, name: str, file_column: str | None = None) -> Sheet:
@@ -194,7 +185,7 @@ def frame_columns(frame: Any) -> dict[str, list[Any]]:
 def sheet_of(columns: Mapping[str, Sequence[Any]]) -> Sheet:
     """Return the sheet that these columns would be if they were saved."""
     rows: list[Sequence[str]] = [list(columns)]
-    rows += [*zip(*(map(_as_cell, cells) for cells in columns.values()), strict=True)]
+    rows += [*zip(*(map(as_cell, cells) for cells in columns.values()), strict=True)]
     if _header([(1, rows[0])]) is None:
         raise _no_header(rows[:1])
     return _table(list(enumerate(rows, 1)), [])
@@ -205,7 +196,8 @@ def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
-def _as_cell(value: Any) -> str:
+def as_cell(value: Any) -> str:
+    """Return a value as the text that a sheet would hold."""
     if is_missing(value):
         return ""
     # One missing value makes pandas keep a column of whole numbers as floats.

@@ -7,7 +7,7 @@ folder above or below it, a sheet, or one file's name.
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from ramiform.sources.annotations import ROLES, annotated
 from ramiform.sources.containers import Folder
 from ramiform.sources.entries import Entry
 from ramiform.sources.own_sheet import own_sheet
-from ramiform.sources.served import Saved, ServedFolder, ServedFolders
+from ramiform.sources.served import PageLister, Saved, ServedFolder, ServedFolders
 from ramiform.wording import Note, counted, listed
 
 log = logging.getLogger("ramiform")
@@ -37,11 +37,13 @@ class Columns:
 
     asked: the column that the caller named, or "none".
     used: the column that was taken from the sheet, whose identity is ``sheet``.
+    unsaid: the roles that neither the caller nor the source says anything of.
     """
 
     asked: Mapping[str, str | None] = field(default_factory=dict)
     used: Mapping[str, str | None] = field(default_factory=dict)
     sheet: str = ""
+    unsaid: Sequence[str] = ()
 
 
 class Amendments:
@@ -55,12 +57,17 @@ class Amendments:
         self._served = served or ServedFolders()
         whole = os.path.abspath(source)  # noqa: PTH100
         parent, self._name = os.path.split(whole)
-        self._own = self._served.at(whole if os.path.isdir(whole) else parent)  # noqa: PTH112
+        is_folder = os.path.isdir(whole)  # noqa: PTH112
+        self._own = self._served.at(whole if is_folder else parent)
+        self._is_served = is_folder and self._own is not None
+        self.lies_at_top = not is_folder and self._own is not None  # of a served folder
+        self.gave_roles = False
         self._own_sheets: dict[Path, str] = {}
         self._counts: dict[str, int] = defaultdict(int)
         self._outdated: list[str] = []
         self._hidden: set[str] = set()
         self.excluded: dict[str, str] = {}  # each case's reason, by its name
+        self.excluded_origins: list[str] = []  # of the files that are excluded whole
 
     def supplies(self, role: str, asked: str | None) -> bool:
         """Tell whether the source's page has a role's values, or those of the column asked for."""
@@ -85,14 +92,21 @@ class Amendments:
 
     def corrected(self, entry: Entry) -> Entry:
         """Return one entry with its corrections alone, and log what that changed."""
-        entry = self._with_records(entry, self._find(entry)[1])
+        saved = self._find(entry)[1]
+        entry = self._with_records(entry, saved)
         self.announce()
+        if any(values.get("excluded") is not None for values in saved.said.values()):
+            log.warning(f"{self._name}: read in full, although it is excluded in the workbench.")
         return entry
 
-    def apply(self, entries: Iterable[Entry], columns: Columns) -> Iterator[Entry]:
+    def apply(
+        self, entries: Iterable[Entry], columns: Columns, lister: PageLister
+    ) -> Iterator[Entry]:
         """Yield the entries as the page shows them, without the excluded ones."""
         for entry in entries:
             try:
+                if columns.unsaid and not self._is_served:
+                    entry = self._as_listed(entry, columns, lister)
                 folder, saved = self._find(entry)
                 if folder is not None:
                     said = {
@@ -102,6 +116,7 @@ class Amendments:
                     self._note_exclusions(entry, said)
                     whole = said.pop(None, {})
                     if whole.get("excluded") is not None:
+                        self.excluded_origins.append(entry.origin)
                         continue
                     entry = replace(annotated(entry, whole), said_of_parts=said)
                     entry = self._with_records(entry, saved)
@@ -111,10 +126,10 @@ class Amendments:
 
     def announce(self) -> list[Note]:
         """Log and return what was amended, so that even a function without notes says so."""
-        if not (self._counts or self.excluded or self._outdated or self._hidden):
-            return []
         name, counts, lines = self._name, self._counts, []
         done = [counted(counts[what], what) for what in sorted(counts) if what not in ROLES]
+        if self.gave_roles:
+            done.append("the folder's labels and subjects")
         if self.excluded:
             names = listed(sorted(self.excluded), limit=3)
             done.append(f"{counted(len(self.excluded), 'case')} excluded ({names})")
@@ -162,6 +177,24 @@ class Amendments:
                     return folder, saved
                 self._hidden.add(folder.path.name)
         return None, NOTHING
+
+    def _as_listed(self, entry: Entry, columns: Columns, lister: PageLister) -> Entry:
+        """Add what a served folder's sheet and subfolders say of a file that was reached alone.
+
+        Without this, only the cases with a typed label or subject would have one.
+        """
+        if entry.path is None or entry.error is not None:
+            return entry
+        above = self._served.above(os.path.dirname(entry.origin))  # noqa: PTH120
+        shown = above[0].listed(entry.origin, lister) if above else None
+        if shown is None:
+            return entry
+        roles = {role: getattr(shown, role) for role in columns.unsaid}
+        if any(value != getattr(entry, role) for role, value in roles.items()):
+            self.gave_roles = True
+        # An image's columns are settings for tracing it, whose paths start from the sheet.
+        others = shown.columns if entry.format and not columns.sheet else {}
+        return replace(entry, **roles, columns={**others, **entry.columns})
 
     def _with_records(self, entry: Entry, saved: Saved) -> Entry:
         records = {}

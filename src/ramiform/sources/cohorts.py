@@ -73,7 +73,11 @@ def read_cohort(
     skipped = [name for listing in listings for name in listing.skipped]
     excluded = {name: why for listing in listings for name, why in listing.excluded.items()}
     cohort = Cohort(trees, cases, log, tuple(dict.fromkeys(notes)), skipped, excluded)
-    cohort = replace(cohort, sheets=[own.sheet_origin for own in listings if own.sheet_origin])
+    cohort = replace(
+        cohort,
+        sheets=[own.sheet_origin for own in listings if own.sheet_origin],
+        excluded_origins=[origin for own in listings for origin in own.excluded_origins],
+    )
     cohort = in_one_spelling(cohort, label, subject)
     return in_one_unit(cohort, units) if one_unit else cohort
 

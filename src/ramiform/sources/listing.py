@@ -16,6 +16,7 @@ from ramiform.errors import InputError, UsageError
 from ramiform.formats.bundles import Bundle, bundles
 from ramiform.formats.kinds import format_of, suffix_of
 from ramiform.images.kinds import image_kind
+from ramiform.sheets.cells import find_column
 from ramiform.sheets.read import SHEET_SUFFIXES, Sheet, parse_sheet
 from ramiform.sources.amendments import Amendments, Columns, Originals
 from ramiform.sources.annotations import ROLES
@@ -33,8 +34,8 @@ from ramiform.sources.own_sheet import COPIES_MARK, OWN_SHEET, own_sheet
 from ramiform.sources.rows import Row, Table, locate_rows
 from ramiform.sources.series import find_images
 from ramiform.sources.served import ServedFolders
-from ramiform.sources.subfolders import Subfolders
-from ramiform.wording import counted, listed
+from ramiform.sources.subfolders import Subfolders, is_level
+from ramiform.wording import counted, kind_of_note, listed
 
 TRACE_RECORDS = ".ramiform"  # beside the results of `trace`: what lets a batch resume
 DECLINED = ((), ROLES[:1], ROLES[1:], ROLES)  # the roles to do without, fewest first
@@ -47,7 +48,9 @@ class Listing:
     """A source's entries, to be gone through once, and the choices made in finding them.
 
     total: the number of entries, if it is known beforehand. It counts the excluded ones.
-    notes, skipped, excluded: as in :class:`Cohort`, and complete once ``entries`` is used up.
+    notes, skipped, excluded, excluded_origins: as in :class:`Cohort`, and complete once
+    ``entries`` is used up.
+    from_subfolders: the roles that the names of subfolders fill.
     """
 
     entries: Iterator[Entry]
@@ -59,6 +62,8 @@ class Listing:
     subject_column: str | None = None
     sheet_origin: str = ""
     excluded: dict[str, str] = field(default_factory=dict)
+    excluded_origins: list[str] = field(default_factory=list)
+    from_subfolders: Collection[str] = ()
 
     def use(self, table: Table, origin: str) -> "Listing":
         self.sheet, self.sheet_origin = table.sheet, origin
@@ -140,11 +145,18 @@ def _list_amended(source: str | Sheet, request: _Request, amendments: Amendments
     if any(asked[role] is None for role in declined):
         listing.notes.append(f"{refusal} Until then, only those set in the workbench are used.")
     used = {"label": listing.label_column, "subject": listing.subject_column}
+    # A sheet may list too few of its folder's files to tell which level holds the classes.
+    settled = () if amendments.lies_at_top else listing.from_subfolders
+    unsaid = [role for role in ROLES if not (asked[role] or used[role] or role in settled)]
+    columns = Columns(asked, used, listing.sheet_origin, unsaid)
 
     def amended(entries: Iterator[Entry]) -> Iterator[Entry]:
-        yield from amendments.apply(entries, Columns(asked, used, listing.sheet_origin))
+        yield from amendments.apply(entries, columns, lambda folder: list_for_page(folder).entries)
+        if amendments.gave_roles:
+            listing.notes[:] = [note for note in listing.notes if kind_of_note(note) != "no roles"]
         listing.notes += amendments.announce()
         listing.excluded = amendments.excluded
+        listing.excluded_origins = amendments.excluded_origins
 
     listing.entries = amended(listing.entries)
     return listing
@@ -176,10 +188,30 @@ def _list_sheet(spelled: str, request: _Request, sheet: Sheet | None = None) -> 
     head, name = os.path.split(spelled)
     folder = Folder(head or os.curdir)
     sheet = sheet or parse_sheet(folder.entry(name).read(), name)
-    table = locate_rows(sheet, folder, name, request.label, request.subject)
+    asked = request.label, request.subject
+    levels = [c if c and is_level(c) and not find_column(sheet.columns, c) else None for c in asked]
+    label, subject = ("none" if level else c for c, level in zip(asked, levels, strict=True))
+    table = locate_rows(sheet, folder, name, label, subject)
     known: dict[Path, list[Bundle]] = {}
     entries = (_row_entry(row, folder, known) for row in table.rows)
-    return Listing(entries, len(table.rows), table.notes).use(table, identity(spelled))
+    listing = Listing(entries, len(table.rows), table.notes).use(table, identity(spelled))
+
+    # As in its folder, subfolders are the classes of a sheet that has none.
+    may_guess = label is None and table.label_column is None and spelled != TABLE
+    if not (may_guess or any(levels)):
+        return listing
+    names = [row.name for row in table.rows if row.name]
+    if any(Path(name).anchor or name.startswith("../") for name in names):
+        names = []  # the sheet is not at the top of its files
+    places = Subfolders(names, [], None if may_guess else levels[0] or "none", levels[1], table)
+    if places.names:
+        listing.entries = (
+            places.on(row.name, entry) if row.name else entry
+            for row, entry in zip(table.rows, entries, strict=True)
+        )
+        listing.notes += places.notes(name)
+        listing.from_subfolders = tuple(places.names)
+    return listing
 
 
 def _row_entry(row: Row, container: Container, known: dict[Path, list[Bundle]]) -> Entry:
@@ -293,6 +325,7 @@ def _plan(container: Container, request: _Request) -> Listing:
         notes.append(f"Skipped {counted(len(skipped), 'other file')}: {listed(skipped, limit=3)}.")
     total = len(container.faults) + len(unlisted) + (len(table.rows) if table else 0)
     listing = Listing(iter(()), None if archives else total, notes, skipped)
+    listing.from_subfolders = tuple(places.names)
     if table:
         listing.use(table, container.origin(sheet_name))
 

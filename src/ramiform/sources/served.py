@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,11 +11,13 @@ from typing import Any
 
 from ramiform.corrections.journal import SUFFIX, read_header
 from ramiform.corrections.records import EDITS, RESULTS, Records, digest_of
-from ramiform.errors import InputError
+from ramiform.errors import InputError, UsageError
 from ramiform.sources.annotations import FILE, Annotations
+from ramiform.sources.containers import Folder
 from ramiform.sources.entries import Entry
 
 Part = int | None  # a tree's number within a file that holds several
+PageLister = Callable[[Folder], Iterable[Entry]]
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class ServedFolder:
         self.path = path
         self.annotations = Annotations(path / RESULTS / FILE)
         self._records = Records(path / RESULTS)
+        self._listed: dict[str, Entry] | None = None
         # Digesting every file would double the time of reading, so names narrow them down.
         self._parts: dict[str, set[Part]] = defaultdict(set)
         self._parts_by_digest: dict[str, set[Part]] = defaultdict(set)
@@ -82,6 +85,15 @@ class ServedFolder:
         may_be_outdated = was_corrected and content and not records
         outdated = may_be_outdated and self._records.outdated(content, files[0])
         return Saved(said, records, bool(outdated))
+
+    def listed(self, origin: str, lister: PageLister) -> Entry | None:
+        """Return a file's entry as the page lists it, before anything is typed."""
+        if self._listed is None:
+            self._listed = {}
+            with suppress(InputError, UsageError):  # then the page has no such values either
+                for entry in lister(Folder(str(self.path)).scan()):
+                    self._listed.setdefault(entry.origin, entry)
+        return self._listed.get(origin)
 
     @cached_property
     def _has_strays(self) -> bool:

@@ -116,6 +116,8 @@ class Cohort(Tabular):
         The reason for each case, by name, that was excluded in the workbench.
     sheets
         The paths of the sheets that were read.
+    excluded_origins
+        The full paths of the files that were excluded whole.
 
     Examples
     --------
@@ -132,6 +134,7 @@ class Cohort(Tabular):
     skipped: Sequence[str] = ()
     excluded: Mapping[str, str] = field(default_factory=dict)
     sheets: Sequence[str] = ()
+    excluded_origins: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.cases)

@@ -30,7 +30,7 @@ from ramiform.tree.cohort import Cohort, InputRecord
 from ramiform.tree.cuts import Cut
 from ramiform.tree.tree import Ints
 from ramiform.wording import listed
-from ramiform.workflows.library_add import PendingFile, additions_of, store
+from ramiform.workflows.library_add import PendingFile, additions_of, remove_excluded, store
 from ramiform.workflows.search import (
     NEAR_DUPLICATE,
     TreeIndex,
@@ -125,7 +125,8 @@ class Library(os.PathLike[str]):
         Parameters
         ----------
         source
-            Anything that :func:`open_source` takes. A file that has moved is kept once.
+            Anything that :func:`open_source` takes. A file that has moved is kept once, and
+            one that has since been excluded in the workbench is removed.
         label, subject
             The sheet's columns, if they are not found by their usual names.
         words
@@ -157,6 +158,8 @@ class Library(os.PathLike[str]):
             outcome = store(
                 writer, additions, None if None in totals else sum(filter(None, totals))
             )
+            excluded = (origin for own in sources for origin in own.excluded_origins)
+            remove_excluded(writer, excluded, outcome)
             finish(writer)
             notes = tuple(dict.fromkeys(note for own in sources for note in own.notes))
             notes += tuple(outcome.notes)

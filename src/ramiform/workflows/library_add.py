@@ -15,6 +15,7 @@ from ramiform.errors import InputError
 from ramiform.library.catalogue import StoredFile
 from ramiform.library.moves import Moves
 from ramiform.library.packs import case_record, tree_record
+from ramiform.library.removal import files_named
 from ramiform.library.snapshot import former_origins
 from ramiform.library.upkeep import compact
 from ramiform.library.writer import Batch, Writer
@@ -27,6 +28,7 @@ from ramiform.sources.series import kind_of
 from ramiform.tree.cohort import Case, Cohort, InputRecord
 from ramiform.tree.forest import batches
 from ramiform.tree.tree import Tree
+from ramiform.wording import listed
 from ramiform.workflows.sources import InputReader
 
 TASK_FILES = 256
@@ -55,12 +57,16 @@ class PendingFile:
 
 @dataclass
 class Outcome:
-    """Counts of files by what became of them, and the log of those that were not simply read."""
+    """Counts of files by what became of them, and the log of those that were not simply read.
+
+    emptied: the origins of files all of whose trees are now excluded in the workbench.
+    """
 
     batch: Batch = field(default_factory=Batch)
     counts: Counter[str] = field(default_factory=Counter)
     log: list[InputRecord] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    emptied: list[str] = field(default_factory=list)
 
 
 def additions_of(cohort: Cohort) -> Iterator[PendingFile]:
@@ -97,6 +103,19 @@ def store(writer: Writer, additions: Iterable[PendingFile], total: int | None) -
         additions, total = later, len(later)
 
 
+def remove_excluded(writer: Writer, origins: Iterable[str], outcome: Outcome) -> None:
+    """Take out the files that were excluded in the workbench after they had been added."""
+    files: dict[str, StoredFile] = {}
+    for origin in (*origins, *outcome.emptied):
+        with suppress(InputError):  # it was never added
+            files |= {file.origin: file for file in files_named(writer, origin)}
+    if files:
+        writer.commit(removed=list(files.values()))
+        outcome.counts["removed"] += len(files)
+        names = listed(sorted(file.file for file in files.values()), limit=3)
+        outcome.notes.append(f"Removed from the library, as excluded in the workbench: {names}.")
+
+
 def _store_round(
     writer: Writer, additions: Iterable[PendingFile], total: int | None, whole: Outcome
 ) -> None:
@@ -105,6 +124,7 @@ def _store_round(
         batch.extend(outcome.batch)
         whole.counts += outcome.counts
         whole.log += outcome.log
+        whole.emptied += outcome.emptied
         full = len(batch.trees) >= COMMIT_TREES or batch.size >= COMMIT_BYTES
         if full or monotonic() - started >= COMMIT_SECONDS:
             writer.append(batch)
@@ -147,6 +167,8 @@ def prepare(additions: Sequence[PendingFile]) -> Outcome:
             outcome.log.append(reading.record)
         if not reading.trees:
             outcome.counts["refused"] += reading.record.status == "refused"
+            if old and reading.record.status != "refused":
+                outcome.emptied.append(old.origin)
             continue
         outcome.counts["replaced" if old else "added"] += 1
         own = reading.cases

@@ -13,7 +13,7 @@ from ramiform.errors import InputError, UsageError
 from ramiform.library.layout import is_library
 from ramiform.runner import Runner
 from ramiform.sheets.cells import choose_column
-from ramiform.sheets.read import Sheet, frame_columns, is_frame, is_missing, sheet_of
+from ramiform.sheets.read import Sheet, as_cell, frame_columns, is_frame, sheet_of
 from ramiform.sources.annotations import ROLES
 from ramiform.sources.cohorts import read_cohort
 from ramiform.sources.entries import Entry, Reading, read_entry
@@ -207,7 +207,7 @@ def cohort_of(
         given = [None] * len(trees) if values is None else list(values)
         if len(given) != len(trees):
             raise UsageError(f"There are {len(trees)} trees but {len(given)} {what}.")
-        return [None if is_missing(value) else str(value) for value in given]
+        return [as_cell(value) or None for value in given]
 
     columns = texts(names, "names"), texts(labels, "labels"), texts(subjects, "subjects")
     cases = [
@@ -241,6 +241,7 @@ def joined(first: Cohort, second: Cohort, *, one_unit: bool = True) -> Cohort:
         sheets=[*first.sheets, *second.sheets],
         skipped=[*first.skipped, *second.skipped],
         excluded={**first.excluded, **second.excluded},
+        excluded_origins=[*first.excluded_origins, *second.excluded_origins],
     )
 
 
