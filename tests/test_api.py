@@ -163,3 +163,41 @@ def test_near_misses_work_or_state_the_remedy(cohort):
     for estimator in (rf.WordClassifier(), rf.BayesClassifier(), rf.NeighbourClassifier()):
         with pytest.raises(rf.UsageError, match="no label for 1 tree"):
             estimator.fit(cohort, [None, *cohort.labels[1:]])
+
+
+@pytest.mark.parametrize("estimator", [*TRANSFORMERS, ON_VECTORS[0], ON_VECTORS[2], ON_TREES[0]])
+def test_estimators_take_a_table_whose_one_column_holds_the_trees(folder, estimator):
+    cohort = rf.open_source(folder)
+    trees = list(cohort)
+
+    def answer(X):
+        fitted = clone(estimator).fit(X, cohort.labels)
+        return fitted.predict(X) if hasattr(fitted, "predict") else fitted.transform(X)
+
+    expected = answer(trees)
+    for table in (
+        pd.DataFrame({"tree": trees}),
+        pl.DataFrame({"tree": pl.Series(trees, dtype=pl.Object)}),
+    ):
+        assert (answer(table) != expected).sum() == 0
+
+
+def test_a_gap_in_a_pandas_column_does_not_change_the_spelling_of_numbers():
+    trees = [rf.Tree([-1, 0, 0])] * 3
+    assert rf.cohort_of(trees, subjects=pd.Series([1, 2, None])).subjects == ["1", "2", None]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        rf.open_source,
+        rf.to_networkx,
+        lambda held: rf.write_tree(held, "never.swc"),
+        lambda held: rf.median_tree([held]),
+        lambda held: rf.encode_strings([held]),
+    ],
+)
+def test_a_result_that_holds_a_tree_is_told_from_its_tree(call):
+    phantom = rf.Phantom(None, None, rf.Tree([-1, 0, 0]), None, None)
+    with pytest.raises(rf.UsageError, match=r"Give its \.tree"):
+        call(phantom)

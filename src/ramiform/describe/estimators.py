@@ -41,6 +41,7 @@ def holds_trees(X: Any) -> bool:
 
     if isinstance(X, Cohort | Forest | Tree | Iterator):
         return True
+    X = _column_of(X)
     if not isinstance(X, Iterable) or not hasattr(X, "__len__") or getattr(X, "ndim", 1) != 1:
         return False
     return isinstance(next(iter(X), None), Tree | Profile)
@@ -52,11 +53,17 @@ def trees_in(X: Any) -> Iterable[Tree]:
         raise UsageError("An estimator takes many trees. Put a single one in a list.")
     if isinstance(X, Cohort | Forest):
         return X
-    trees = list(X)
+    trees = list(_column_of(X))
     for item in trees:
         if not isinstance(item, Tree):
             raise UsageError(f"This estimator describes trees, but got a {type(item).__name__}.")
     return trees
+
+
+def _column_of(X: Any) -> Any:
+    """Return the only column of a table, as a ``ColumnTransformer`` hands it over, or else X."""
+    is_dense = hasattr(X, "__array__") and getattr(X, "shape", ())[1:] == (1,)
+    return np.asarray(X).ravel() if is_dense else X
 
 
 def check_labels(y: Any) -> None:

@@ -15,7 +15,7 @@ from ramiform.formats.swc import from_ids
 from ramiform.tree.assembly import Assembly, Points, assemble, soma_of
 from ramiform.tree.graphs import directed_roots, from_edges
 from ramiform.tree.linking import branch_runs
-from ramiform.tree.tree import SOMA, Tree
+from ramiform.tree.tree import SOMA, Tree, check_tree
 from ramiform.tree.units import unit_factor, unit_named
 
 POSITIONS = ("pos", "position", "xyz", "coords", "coordinates")
@@ -44,6 +44,7 @@ def to_networkx(tree: Tree) -> Any:
         ``radius`` and ``type``, edges ``length``, and the graph ``root`` and ``unit``, each where
         the tree has it.
     """
+    check_tree(tree)
     graph = _library("networkx").DiGraph(root=0, **({"unit": tree.unit} if tree.unit else {}))
     values = point_attributes(tree)
     graph.add_nodes_from(
@@ -208,6 +209,7 @@ def to_navis(tree: Tree) -> Any:
     navis.TreeNeuron
         Its node i + 1 is point i, and an unknown radius is 0.
     """
+    check_tree(tree)
     navis, n = _library("navis"), tree.n_points
     table = _library("pandas").DataFrame(
         {
@@ -263,6 +265,7 @@ def to_morphio(tree: Tree) -> Any:
         Immutable, in single precision, and in micrometres if the tree's unit allows. A root that
         is not a soma starts each of its sections.
     """
+    check_tree(tree)
     morphio = _library("morphio")
     factor = unit_factor(tree.unit, "um") or 1
     xyz = positions(tree) * factor

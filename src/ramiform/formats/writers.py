@@ -12,7 +12,7 @@ from ramiform.errors import UsageError
 from ramiform.files import replacing
 from ramiform.formats.kinds import KNOWN_SUFFIXES, format_of, suffix_of
 from ramiform.tree.cohort import Case
-from ramiform.tree.tree import Tree
+from ramiform.tree.tree import Tree, check_tree
 
 # Format -> suffix. Each text format's module has ``<format>_text(tree)``.
 WRITTEN = {
@@ -51,6 +51,7 @@ def write_tree(tree: Tree, path: str | Path) -> None:
         A name that ends in .swc, .nwk, .graphml, .vtp or .parquet. A file of that name is replaced,
         but stays whole if writing fails.
     """
+    check_tree(tree)
     path = Path(path)
     kind = written_format(path.name)
     with replacing(path) as draft:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ramiform.errors import InputError
-from ramiform.tree.tree import Ints, Tree, frozen
+from ramiform.tree.tree import Ints, Tree, check_tree, frozen
 
 BATCH_POINTS = 200_000  # large enough to hide call overhead, small enough to stay in cache
 
@@ -43,7 +43,11 @@ class Forest:
         trees = [trees] if isinstance(trees, Tree) else trees
         # A tree that was read from a store is one buffer, which its links would keep alive.
         held = isinstance(trees, list | tuple)
-        parents = [tree.parent if held else tree.parent.copy() for tree in trees]
+        try:
+            parents = [tree.parent if held else tree.parent.copy() for tree in trees]
+        except AttributeError as error:
+            check_tree(error.obj)
+            raise
         joined = np.concatenate(parents) if parents else np.empty(0)
         return cls(frozen(joined, np.int32), offsets_of([len(parent) for parent in parents]))
 
@@ -78,6 +82,7 @@ def batches(trees: Iterable[Tree], points: int = BATCH_POINTS) -> Iterator[list[
     batch: list[Tree] = []
     held = 0
     for tree in trees:
+        check_tree(tree)
         batch.append(tree)
         held += tree.n_points
         if held >= points:

@@ -180,8 +180,9 @@ class Tree:
 
 def check_tree(given: object) -> None:
     """Say what to do where a function of one tree was given something else, such as a path."""
-    if not isinstance(given, Tree):
-        raise UsageError(
-            f"This needs a Tree, but got a {type(given).__name__}. "
-            "Read a file with read_tree, or take one tree of a cohort with cohort[0]."
-        )
+    if isinstance(given, Tree):
+        return
+    remedy = "Read a file with read_tree, or take one tree of a cohort with cohort[0]."
+    if isinstance(getattr(given, "tree", None), Tree):  # such as a tracing or a phantom
+        remedy = "Give its .tree."
+    raise UsageError(f"This needs a Tree, but got a {type(given).__name__}. {remedy}")

@@ -124,6 +124,8 @@ def _plain_source(item: Any, label: str | None, subject: str | None) -> str | Sh
     if isinstance(item, Tree):
         return with_columns(cohort_of([item]), label, subject)
     if not is_frame(item):
+        if hasattr(item, "tree"):
+            check_tree(item)
         raise UsageError(
             f"A {type(item).__name__} is no source of trees. Give a path, a tree, a cohort, a "
             "table with a 'file' column, or a list of these."

@@ -87,8 +87,8 @@ def profile_trees(trees: Trees, *, runner: Runner | None = None) -> NDArray[Any]
     runner = runner or Runner()
     if isinstance(trees, Tree):
         raise UsageError("Branch words describe many trees. Put a single one in a list.")
-    if isinstance(trees, np.ndarray):
-        trees = trees.ravel()
+    if hasattr(trees, "shape"):  # an array, or a table's column
+        trees = np.asarray(trees).ravel()
     total = len(trees) if isinstance(trees, Sized) else None
 
     def each() -> Iterator[Profile]:
