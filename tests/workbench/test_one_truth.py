@@ -278,6 +278,9 @@ def test_a_part_of_a_served_folder_has_the_labels_and_subjects_of_the_page(folde
         assert (cohort.labels, cohort.subjects) == (["typed", "a"], ["a0", "a1"])
         assert cohort.cases[0].columns["age"] == "30"
         assert not any("no labels" in note for note in cohort.notes)
+    caplog.clear()
+    ramiform.open_source([folder / "a/1.swc", folder / "b/0.swc"])
+    assert len(caplog.records) == 1
     assert ramiform.open_source(folder / "a", label="none").labels == [None, None]
     assert ramiform.open_source(folder / "a", originals=True).subjects == [None, None]
     ramiform.read_tree(folder / "b/1.swc")

@@ -61,7 +61,7 @@ class Amendments:
         self._own = self._served.at(whole if is_folder else parent)
         self._is_served = is_folder and self._own is not None
         self.lies_at_top = not is_folder and self._own is not None  # of a served folder
-        self.gave_roles = False
+        self.gave_roles: set[str] = set()  # the served folders that did, by name
         self._own_sheets: dict[Path, str] = {}
         self._counts: dict[str, int] = defaultdict(int)
         self._outdated: list[str] = []
@@ -128,8 +128,6 @@ class Amendments:
         """Log and return what was amended, so that even a function without notes says so."""
         name, counts, lines = self._name, self._counts, []
         done = [counted(counts[what], what) for what in sorted(counts) if what not in ROLES]
-        if self.gave_roles:
-            done.append("the folder's labels and subjects")
         if self.excluded:
             names = listed(sorted(self.excluded), limit=3)
             done.append(f"{counted(len(self.excluded), 'case')} excluded ({names})")
@@ -154,6 +152,9 @@ class Amendments:
                 f"{name}: has a workbench of its own, so what was done in that of "
                 f"{listed(sorted(self._hidden))} is not used. Give that folder to use it."
             )
+        for folder in sorted(self.gave_roles - self._served.announced):  # not once for each file
+            lines.append(f"{folder}: labels and subjects are those that its workbench shows.")
+            self._served.announced.add(folder)
         for line in lines:
             log.warning(line)
         return [Note(line, "logged") for line in lines]
@@ -191,7 +192,7 @@ class Amendments:
             return entry
         roles = {role: getattr(shown, role) for role in columns.unsaid}
         if any(value != getattr(entry, role) for role, value in roles.items()):
-            self.gave_roles = True
+            self.gave_roles.add(above[0].path.name)
         # An image's columns are settings for tracing it, whose paths start from the sheet.
         others = shown.columns if entry.format and not columns.sheet else {}
         return replace(entry, **roles, columns={**others, **entry.columns})

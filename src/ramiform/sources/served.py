@@ -114,6 +114,7 @@ class ServedFolders:
     def __init__(self) -> None:
         self._at: dict[str, ServedFolder | None] = {}
         self._above: dict[str, list[ServedFolder]] = {}
+        self.announced: set[str] = set()  # the folders of whose labels the user has been told
 
     def at(self, folder: str) -> ServedFolder | None:
         if folder not in self._at:
