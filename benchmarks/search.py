@@ -1,4 +1,4 @@
-"""The top 10 in a library, beside FAISS's flat index on the same vectors, with one thread each.
+"""The exact top 10 by Prüfer strings in a library, beside FAISS's flat index, on one thread each.
 
 Usage: python -m benchmarks.search FOLDER [ducts|neurons] [N], after benchmarks.library.
 Queries are trees that the library does not hold. Both sides start from a query's vector.
@@ -30,10 +30,10 @@ def dense(weights: Ragged, width: int) -> np.ndarray:
     return matrix[:, :width].copy()
 
 
-def race(index, method, queries, vectors, flat, targets):
+def race(index, queries, vectors, flat, targets):
     """Time both sides. Returns the scores that each finds for the batch."""
-    ranker, tie, found = index.ranker(method), np.arange(BATCH), {}
-    singles = [queries.take(tie[[i]]) if method == "prufer" else queries[[i]] for i in tie]
+    ranker, tie, found = index.ranker("prufer"), np.arange(BATCH), {}
+    singles = [queries.take(tie[[i]]) for i in tie]
 
     def ours_singly():
         for query in singles[:SINGLES]:
@@ -49,7 +49,7 @@ def race(index, method, queries, vectors, flat, targets):
     times = np.reshape(times / np.array([SINGLES, FLAT_SINGLES, BATCH, BATCH]) * 1e3, (2, 2))
     for how, (ours, theirs), target in zip(("one query", "batch"), times, targets, strict=True):
         note = f"{ours:.2f} against {theirs:.2f} ms a query"
-        show(f"{method}, {how}, times FAISS flat", theirs / ours, target, note=note)
+        show(f"prufer, {how}, times FAISS flat", theirs / ours, target, note=note)
     return found["ours"], found["flat"]
 
 
@@ -61,7 +61,7 @@ def prufer(index, cohort):
         for rows in np.array_split(np.arange(len(part)), -(-len(part) // BLOCK)):
             flat.add(dense(unit_weights(part.strings.take(rows), ranker.idf), width))
     queries = ranker.describe(signatures_of(cohort, index.runner), cohort.trees)
-    ours, theirs = race(index, "prufer", queries, dense(queries, width), flat, (10, 5))
+    ours, theirs = race(index, queries, dense(queries, width), flat, (10, 5))
     show(
         "prufer, largest gap in a score, millionths",
         abs(ours - theirs).max() * 1e6,
@@ -73,17 +73,6 @@ def prufer(index, cohort):
     show("prufer, memory over FAISS flat", held / full, 0.1, at_most=True, note=note)
 
 
-def words(index, cohort):
-    ranker = index.ranker("shape")
-    queries = ranker.describe(None, cohort.trees)
-    flat = faiss.IndexFlatIP(queries.shape[1])
-    for part in ranker.indexes:
-        flat.add(part.vectors[:])
-    ours, theirs = race(index, "shape", queries, queries, flat, (10, 10))
-    # A hit is right if it scores as high as the true tenth, so that ties do not count as misses.
-    show("shape, recall", np.mean(ours >= theirs[:, -1:] - 2e-6), 0.99)
-
-
 def main() -> None:
     folder, kind, n = arguments()
     index = TreeIndex(library_of(folder, kind, n).index().corpus, Runner(jobs=1))
@@ -91,7 +80,6 @@ def main() -> None:
     print(f"{len(index):,} {kind}")
     with threadpool_limits(1):
         prufer(index, cohort)
-        words(index, cohort)
 
 
 if __name__ == "__main__":

@@ -16,14 +16,16 @@ def need_data() -> Path:
     return DATA
 
 
-def best_times(*jobs: Callable[[], object], rounds: int = 5) -> list[float]:
+def best_times(
+    *jobs: Callable[[], object], rounds: int = 5, clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
     """Return each job's best time in seconds. Jobs take turns, so that drift hits all alike."""
     best = [float("inf")] * len(jobs)
     for _ in range(rounds):
         for i, job in enumerate(jobs):
-            start = time.perf_counter()
+            start = clock()
             job()
-            best[i] = min(best[i], time.perf_counter() - start)
+            best[i] = min(best[i], clock() - start)
     return best
 
 

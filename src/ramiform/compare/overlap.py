@@ -83,8 +83,17 @@ def _coinciding(gaps: Floats) -> float:
     """Return the share of marks that coincide. Each counts for less as its gap nears TOLERANCE."""
     total = 0.0
     for gap in gaps.flat:
-        total += max(1 - (gap / TOLERANCE) ** 2, 0.0)
+        total += max(1 - (float(gap) / TOLERANCE) ** 2, 0.0)
     return total / gaps.size
+
+
+@kernel
+def _from_root(points: Floats, i: np.uint32, factor: float) -> tuple[float, float, float]:
+    return (
+        (points[i, 0] - points[0, 0]) * factor,
+        (points[i, 1] - points[0, 1]) * factor,
+        (points[i, 2] - points[0, 2]) * factor,
+    )
 
 
 @kernel
@@ -92,34 +101,42 @@ def _mark(
     parent: Ints, points: Floats, factor: float, moments: Floats, found: Floats
 ) -> tuple[int, float, float]:
     """Fill ``found`` with positions and a key to order them. Returns count, size and cable."""
-    xyz, path = np.empty((len(parent), 3)), np.zeros(len(parent))
-    for i in range(len(parent)):
-        for j in range(3):
-            xyz[i, j] = (points[i, j] - points[0, j]) * factor
-    cable = x = y = z = 0.0
+    path = np.empty(len(parent))
+    path[0] = cable = x = y = z = xx = yy = zz = xy = xz = yz = 0.0
     for i in range(1, len(parent)):
-        p, q = xyz[parent[i]], xyz[i]
-        edge = np.sqrt((q[0] - p[0]) ** 2 + (q[1] - p[1]) ** 2 + (q[2] - p[2]) ** 2)
-        path[i] = path[parent[i]] + edge
+        up = np.uint32(parent[i])
+        p, q = _from_root(points, up, factor), _from_root(points, np.uint32(i), factor)
+        dx, dy, dz = q[0] - p[0], q[1] - p[1], q[2] - p[2]
+        edge = np.sqrt(dx * dx + dy * dy + dz * dz)
+        path[i] = path[up] + edge
         cable += edge
-        x, y, z = x + edge * (p[0] + q[0]), y + edge * (p[1] + q[1]), z + edge * (p[2] + q[2])
-        for j in range(3):
-            for k in range(3):
-                moments[j, k] += edge * (p[j] * (2 * p[k] + q[k]) + q[j] * (p[k] + 2 * q[k])) / 6
-    spread = (moments[0, 0] + moments[1, 1] + moments[2, 2]) / cable
-    size = np.sqrt(spread - (x * x + y * y + z * z) / (2 * cable) ** 2)
+        # An edge's second moments are those of its middle, plus a twelfth of those of its step.
+        mx, my, mz = (p[0] + q[0]) / 2, (p[1] + q[1]) / 2, (p[2] + q[2]) / 2
+        x, y, z = x + edge * mx, y + edge * my, z + edge * mz
+        twelfth = edge / 12
+        xx += edge * mx * mx + twelfth * dx * dx
+        yy += edge * my * my + twelfth * dy * dy
+        zz += edge * mz * mz + twelfth * dz * dz
+        xy += edge * mx * my + twelfth * dx * dy
+        xz += edge * mx * mz + twelfth * dx * dz
+        yz += edge * my * mz + twelfth * dy * dz
+    for k, moment in enumerate((xx, xy, xz, xy, yy, yz, xz, yz, zz)):
+        moments[k // 3, k % 3] = moment
+    size = np.sqrt((xx + yy + zz) / cable - (x * x + y * y + z * z) / cable**2)
     if not 0 < size < np.inf:
         return 0, size, cable
     spacing, count = max(SPACING * size, 1.25 * cable / MOST_MARKS), 0
     for i in range(1, len(parent)):
-        up = parent[i]
+        up = np.uint32(parent[i])
         for level in range(int(path[up] / spacing) + 1, int(path[i] / spacing) + 1):
             if count == MOST_MARKS:
                 break
-            along, square = (level * spacing - path[up]) / (path[i] - path[up]), 0.0
-            for j in range(3):
-                found[j, count] = xyz[up, j] + along * (xyz[i, j] - xyz[up, j])
-                square += found[j, count] ** 2
-            found[3, count] = level * cable + np.sqrt(square)
+            p, q = _from_root(points, up, factor), _from_root(points, np.uint32(i), factor)
+            along = (level * spacing - path[up]) / (path[i] - path[up])
+            x = p[0] + along * (q[0] - p[0])
+            y = p[1] + along * (q[1] - p[1])
+            z = p[2] + along * (q[2] - p[2])
+            found[0, count], found[1, count], found[2, count] = x, y, z
+            found[3, count] = level * cable + np.sqrt(x * x + y * y + z * z)
             count += 1
     return count, size, cable

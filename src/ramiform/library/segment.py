@@ -210,8 +210,8 @@ class CheckedArray:
             low, high, _ = rows.indices(len(self.values))
             segment.check(start + low * width, start + high * width, self._name)
         elif segment.unchecked.find(1, start // PAGE, -(-stop // PAGE)) >= 0:
-            reach = np.array([*range(0, width, PAGE), max(width - 1, 0)]) + start
-            pages = np.add.outer(reach, np.asarray(rows, np.int64) * width).ravel() // PAGE
+            reach = np.array([*range(start, start + width, PAGE), start + max(width - 1, 0)])
+            pages = (reach[:, None] + np.asarray(rows, np.int64).ravel() * width) // PAGE
             for page in set(pages[np.frombuffer(segment.unchecked, bool)[pages]].tolist()):
                 segment.check_page(page, self._name)
         return self.values

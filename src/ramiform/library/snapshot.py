@@ -91,6 +91,8 @@ class Snapshot(Corpus):
         return np.concatenate([np.empty(0, np.int64), *(pack.live_ids() for pack in self.packs)])
 
     def places(self, ids: Ints) -> Ints:
+        if len(self.ids) and self.ids[-1] == len(self.ids) - 1:  # no id is missing
+            return ids
         return np.searchsorted(self.ids, ids)
 
     def vocabulary(self, name: str) -> StoredVocabulary | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -12,6 +13,7 @@ from ramiform.tree.tree import Bools, Floats, Ints, frozen
 
 NO_KEYS = frozen([], np.int64)
 NO_MASK = frozen([], bool)
+LOWEST_RANK = np.iinfo(np.int64).min
 
 
 def key_of(content: str | bytes | memoryview) -> int:
@@ -62,7 +64,7 @@ class Best:
         shape = len(tie), k
         keys = np.empty((3, len(tie)), np.int64)
         keys[0], keys[1], keys[2] = tie, file, subject
-        ranks = np.full(shape, np.iinfo(np.int64).min)
+        ranks = np.full(shape, LOWEST_RANK)
         return cls(np.full(shape, floor, float), ranks, np.full(shape, -1), keys)
 
     def __len__(self) -> int:
@@ -76,13 +78,21 @@ class Best:
         self.scores[span], self.ranks[span], self.rows[span] = other.scores, other.ranks, other.rows
 
     def bundles(self) -> tuple[Bundle, Bundle]:
-        return (self.scores, self.ranks, self.rows), tuple(map(frozen, self.keys))
+        return (self.scores, self.ranks, self.rows), self._asking
+
+    @cached_property
+    def _asking(self) -> Bundle:
+        return frozen(self.keys[0]), frozen(self.keys[1]), frozen(self.keys[2])
 
     def fill(self, scan: Callable[["Best", slice], None], step: int, runner: Runner) -> None:
         """Call ``scan`` on the heaps and the span of each ``step`` queries, on threads."""
+        if 0 < len(self) <= step:
+            scan(self, slice(0, step))
+            return
         spans = [slice(start, start + step) for start in range(0, len(self), step)]
-        stage = "Searching" if len(spans) > 1 else ""
-        for _ in runner.local().map(lambda span: scan(self[span], span), spans, stage):
+        for _ in runner.local().map(
+            lambda span: scan(self[span], span), spans, "Searching" if spans else ""
+        ):
             pass
 
     def ranked(self) -> tuple[Ints, Floats]:

@@ -230,11 +230,12 @@ class SearchIndex:
         keys: the queries' tie, file and subject keys. ``files`` replaces the rows' file keys.
         """
         best = Best.empty(min(k, len(self)), *keys, floor=floor)
+        by_subject = np.count_nonzero(best.keys[2])
         candidates = [
             Candidates(
                 part["tie"],
                 part["file"] if files is None else files[i],
-                self._subject_keys[i] if np.any(keys[2]) else NO_KEYS,
+                self._subject_keys[i] if by_subject else NO_KEYS,
                 NO_MASK if mask is part.live and not len(part.dead) else mask,
                 int(self._starts[i]),
             )

@@ -6,6 +6,7 @@ cached by their own file: clear ``__pycache__`` after changing this one.
 """
 
 import operator
+from ctypes import addressof, c_char
 from math import prod
 from typing import Any
 
@@ -38,7 +39,7 @@ class _Model(models.PrimitiveModel):
 def aligned(*shape: int) -> Floats:
     """Return an empty array in which no row of SIMD_WIDTH straddles two lines of the cache."""
     room = np.empty(prod(shape) + SIMD_WIDTH, np.float32)
-    skip = -room.ctypes.data // room.itemsize % SIMD_WIDTH
+    skip = -addressof(c_char.from_buffer(room.data)) // room.itemsize % SIMD_WIDTH
     return room[skip : skip + prod(shape)].reshape(shape)
 
 

@@ -70,7 +70,9 @@ class VectorIndex:
     def suits(self, best: Best, candidates: Candidates) -> bool:
         """Say whether the nearest lists are likely to hold the hits. Filters put hits far off."""
         allowed = candidates.allowed
-        return not best.keys[2].any() and 4 * int(np.count_nonzero(allowed)) >= 3 * len(allowed)
+        if np.count_nonzero(best.keys[2]):
+            return False
+        return 4 * int(np.count_nonzero(allowed)) >= 3 * len(allowed)
 
     def unusual(self, best: Best) -> NDArray[np.bool_]:
         """Say which queries' hits are poorer than those for which the limits were measured."""
@@ -92,7 +94,9 @@ class VectorIndex:
             bias = frozen(np.where(candidates.allowed[a["row"]][a["place"]], bias, -np.inf))
         # An estimate further than the margin below a query's worst hit is not worth a full score.
         floors = best.scores[:, 0] - centred @ a["mean"] - (np.inf if wide else margin)
-        groups = (candidates.file, candidates.subject) if wide else (NO_KEYS, NO_KEYS)
+        groups = (
+            (frozen(candidates.file), frozen(candidates.subject)) if wide else (NO_KEYS, NO_KEYS)
+        )
         found = np.full((len(queries), n_rows), -1, np.int32)
         scratch = (
             aligned(len(bias) // SIMD_WIDTH, SIMD_WIDTH),
@@ -101,11 +105,11 @@ class VectorIndex:
         shortlist(
             points * a["steps"], np.ascontiguousarray(lists), floors, best.bundles()[1],
             (a["blocks"], a["sketches"], bias, a["place"], a["row"]),
-            tuple(map(frozen, groups)), scratch, found,
+            groups, scratch, found,
         )  # fmt: skip
         offer_shortlists(
             *best.bundles(), candidates.bundle(), frozen(queries), self._checked(found), a["row"],
-            found, aligned(SIMD_WIDTH),
+            found, np.empty(SIMD_WIDTH, np.float32),
         )  # fmt: skip
 
     def _checked(self, places: Ints) -> Floats:

@@ -1,7 +1,7 @@
 """Search by branch words: the sample that a vocabulary is learned from, and the scoring."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -108,14 +108,16 @@ class WordRanker(Ranker):
             for index, candidates in parts:
                 if self.exact or not index.has_lists:
                     index.offer_all(heaps, own, candidates)
+            if not listed:
+                return
             # Queries that the nearest lists do not serve well start again from here, widely.
             again = np.ones(len(own), bool)
             wide = heaps[np.arange(len(own))]
             if all(index.suits(heaps, candidates) for index, candidates in listed):
                 for index, candidates in listed:
                     index.offer(heaps, own, candidates, wide=False)
-                again &= np.any([index.unusual(heaps) for index, _ in listed], axis=0)
-            if again.any():
+                again = reduce(np.logical_or, [index.unusual(heaps) for index, _ in listed])
+            if np.count_nonzero(again):
                 redone = np.flatnonzero(again)
                 wide = wide[redone]
                 for index, candidates in listed:

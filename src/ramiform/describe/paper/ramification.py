@@ -79,7 +79,7 @@ def _count_forks(parent: Ints, strahler: Ints, counts: Floats) -> None:
     """Go through the nodes, in which siblings are consecutive, keeping their two highest orders."""
     highest = second = 0
     for node in range(1, len(parent)):
-        order = np.int64(strahler[node])
+        order = int(np.int64(strahler[node]))
         second = max(second, min(highest, order))
         highest = max(highest, order)
         if node + 1 < len(parent) and parent[node + 1] == parent[node]:
