@@ -6,6 +6,7 @@ The first step is the slow one, and does not depend on the root or on what is to
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import ndimage
 
 from ramiform.errors import InputError
 from ramiform.trace.guide import Guide
@@ -79,8 +80,10 @@ def join_up(
         ) > 0.01:
             notes.append(f"{lost:.0%} of the tubes found lie apart from the root and are left out")
     linked.belief[inside] *= wanted[linked.group[inside]]
-    # The share of all belief that is held with some certainty.
-    clarity = float(tube[tube > 0.8].sum() / tube[tube > 0.2].sum())
+    # The share of the belief around the main tree that is held with some certainty.
+    main = linked.group == np.argmax(np.append(0, (linked.weight * wanted)[1:]))
+    around = tube[ndimage.find_objects(main.view(np.uint8))[0]]
+    clarity = float(around[around > 0.8].sum() / around[around > 0.2].sum())
     return Segmentation(
         linked.belief, tuple(notes), clarity, guide.doubts, None, guide, linked.bridges
     )

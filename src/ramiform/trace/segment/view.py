@@ -19,6 +19,7 @@ UNRESOLVED, BLURRED = 3.3, 1.8  # a width below the first says little; none seem
 CENTRE_WIDTH = 2.2  # over which the network spreads a centreline
 LEAST_SIDE, MOST_SIDE, MOST_ZOOM = 256, 2200, 1.19  # bounds on the working picture
 SETTLED, SAME_KIND = 1.12, 1.6  # zooms within these factors are one; suit one kind of image
+WORTHWHILE = 1.05  # how much more tree a closer look must show
 LEEWAY = 1.7  # tubes may be this much too wide, if that keeps the picture at its least side
 BOLD_STEP = 2.6  # from a glance at which the tubes are too thin to measure
 CLEAR_MERIT, CLEAR_SHARE = 300.0, 0.95  # one layer that shows this settles the polarity of all
@@ -73,17 +74,29 @@ def best_sight(
     if width is not None:
         view = replace(glimpse.view, zoom=_bounded(picture, 0.75 * BEST_WIDTH / width))
         return replace(glimpse, view=view, evidence=look(picture, view, head))
-    offered = [view for view in shared if view.bright == glimpse.view.bright]
-    for view in sorted(offered, key=lambda view: _ratio(view.side, picture.side))[:2]:
-        if view.zoom * picture.side > SAME_KIND * MOST_SIDE:
-            continue
-        view = replace(view, layer=glimpse.view.layer) if picture.is_film else view
-        view = replace(view, zoom=min(view.zoom, _most_zoom(picture)))
+    offered = [
+        replace(
+            view,
+            layer=glimpse.view.layer if picture.is_film else view.layer,
+            zoom=min(view.zoom, _most_zoom(picture)),
+        )
+        for view in sorted(shared, key=lambda view: _ratio(view.side, picture.side))
+        if view.bright == glimpse.view.bright and view.zoom * picture.side < SAME_KIND * MOST_SIDE
+    ]
+    for view in offered[:1]:  # it usually suits, which spares the search
         evidence = look(picture, view, head)
         if _ratio(_better_zoom(picture, view, evidence), view.zoom) < SAME_KIND:
             return replace(glimpse, view=view, evidence=evidence)
-    sight = _focused(picture, _glance(picture, [], bright) if layers else glimpse)
-    return sight if head is None else replace(sight, evidence=look(picture, sight.view, head))
+    own = _focused(picture, _glance(picture, [], bright) if layers else glimpse)
+    near = (
+        v
+        for v in offered
+        if v.bright == own.view.bright and _ratio(v.zoom, own.view.zoom) < SAME_KIND
+    )
+    view = next(near, own.view)
+    if view is own.view and head is None:
+        return own
+    return replace(own, view=view, evidence=look(picture, view, head))
 
 
 def consensus(views: Iterable[View]) -> tuple[View, ...]:
@@ -136,13 +149,20 @@ def _glance(picture: Picture, layers: Sequence[int], bright: bool | None) -> Sig
 
 
 def _focused(picture: Picture, sight: Sight) -> Sight:
-    """Zoom until the tubes have the width at which the network reads them best."""
+    """Zoom until the tubes have the width at which the network reads them best.
+
+    Past the glance, it zooms in only while that shows more of the tree.
+    """
     for attempt in range(5):
         zoom = _better_zoom(picture, sight.view, sight.evidence, bold=attempt == 0)
         if _ratio(zoom, sight.view.zoom) < SETTLED:
             break
         view = replace(sight.view, zoom=zoom)
-        sight = replace(sight, view=view, evidence=look(picture, view))
+        closer = replace(sight, view=view, evidence=look(picture, view))
+        gain = merit_of(closer.evidence) / zoom / max(merit_of(sight.evidence) / sight.view.zoom, 1)
+        if zoom > sight.view.zoom > LEAST_SIDE / picture.side * SETTLED and gain < WORTHWHILE:
+            break
+        sight = closer
     return sight
 
 
