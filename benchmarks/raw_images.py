@@ -58,6 +58,34 @@ def sets():
     show("Rooted F1, five sets", np.mean([traced(name)[1][:, 1].mean() for name in FIVE]), 0.83)
 
 
+def peers():
+    """Other masks of the held-out sets, given to the same tracer."""
+    from scipy import ndimage
+    from skimage.filters import sato
+
+    def rooted(name, stem, mask):
+        path = Path(SCRATCH.name, "peer.swc")
+        path.unlink(missing_ok=True)
+        ramiform.write_tree(ramiform.trace_mask(mask).tree, path)
+        return score_trees.score(path, truth_of(name, stem))[1]
+
+    second = sorted((folder_of("chase") / "second").glob("*.png"))
+    scores = [rooted("chase", p.stem, np.array(Image.open(p).convert("L")) > 127) for p in second]
+    print(f"chase, a second observer's masks: rooted F1 {np.mean(scores):.3f}")
+    # The filter is told the channel and the polarity, spared the rim, and given its best threshold.
+    for name in ("chase", "xray_angiograms"):
+        scores = []
+        for path in sorted((folder_of(name) / "images").iterdir()):
+            pixels = ramiform.read_image(path).pixels
+            grey = pixels[..., 1] if pixels.ndim == 3 else pixels
+            lit = pixels[..., 0] > 15 if pixels.ndim == 3 else np.ones(grey.shape, bool)
+            field = ndimage.minimum_filter(lit, len(grey) // 25, mode="constant")
+            ridges = sato(grey, (1.5, 2.5, 4)) * field
+            cuts = np.quantile(ridges[field], (0.85, 0.89, 0.93))
+            scores.append([rooted(name, path.stem, ridges > cut) for cut in cuts])
+        print(f"{name}, Sato's filter: rooted F1", np.mean(scores, axis=0).round(3), flush=True)
+
+
 def sides():
     """Tell left from right coronary arteries, as a user's two commands would."""
     result = ramiform.study(traced("arcade")[0], Path(SCRATCH.name, "study"), methods=["shape"])
@@ -183,7 +211,9 @@ def learning():
         print(f"{name}: rooted F1 {before.mean():.3f} before learning, {after.mean():.3f} after")
 
 
-PARTS = {part.__name__: part for part in (sets, sides, stacks, changes, galactograms, learning)}
+PARTS = {
+    part.__name__: part for part in (sets, peers, sides, stacks, changes, galactograms, learning)
+}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

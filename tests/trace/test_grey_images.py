@@ -206,3 +206,10 @@ def test_no_bridge_crosses_an_excluded_region(tmp_path):
     assert trace_mask(found, root=(10, 40), shortest_twig=20).n_tips == 1
     with pytest.raises(InputError, match="lies outside the whole image"):
         segment_image(image, exclude=[(500, 500, 600, 600)])
+
+
+def test_masks_and_tables_are_taken_as_they_come(tmp_path):
+    path = save(tmp_path / "a.png", fork_mask())
+    assert trace_mask(ramiform.read_image(path)).n_tips == 3
+    assert trace_mask(segment_image(fork_mask())).n_tips == 3
+    assert len(ramiform.open_source(ramiform.trace_images(path, tmp_path / "out").to_table())) == 1

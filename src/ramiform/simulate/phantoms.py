@@ -12,7 +12,7 @@ from ramiform.kernel import kernel
 from ramiform.simulate.scenes.canvas import Canvas, CrossSection
 from ramiform.simulate.scenes.chance import Chance
 from ramiform.simulate.scenes.galactogram import paint_galactogram
-from ramiform.tree.tree import Bools, Floats, Ints, Tree
+from ramiform.tree.tree import Bools, Floats, Ints, Tree, check_tree
 
 MAX_VOXELS = 2**31
 FILM_MARGIN = 0.08  # share of the image left around the tree
@@ -144,6 +144,7 @@ def render_xray(
 
 
 def _geometry(tree: Tree) -> tuple[Floats, Floats]:
+    check_tree(tree)
     if tree.xyz is None or tree.radius is None or not (tree.radius > 0).all():
         raise InputError("a phantom needs a tree with positions and a positive radius everywhere")
     return tree.xyz, tree.radius

@@ -1,12 +1,15 @@
 """A traced tree, with what a person should know before trusting it."""
 
 from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ramiform.display import Tabular, table_of
+from ramiform.errors import UsageError
 from ramiform.trace.junctions.decisions import Decision
 from ramiform.tree.tree import Tree
 from ramiform.wording import counted
@@ -81,7 +84,8 @@ class Tracing(Tabular):
         Parameters
         ----------
         image
-            The pixels that were traced, or what :func:`read_image` gave.
+            The pixels that were traced or their file, or what :func:`read_image` or
+            :func:`segment_image` gave.
         ax
             The axis to draw on; by default that of a new figure.
 
@@ -94,10 +98,20 @@ class Tracing(Tabular):
 
         assert self.tree.xyz is not None
         flat = Tree(self.tree.parent, (self.tree.xyz / self.spacing)[:, :2], unit="px")
+        pixels = None if image is None else self._backdrop(image)
         ax = plot_tree(flat, ax, colors=TREE_COLOUR)
-        if image is not None:
-            pixels: Any = np.asarray(getattr(image, "pixels", image))
-            pixels = pixels.max(axis=0) if len(self.root) == 3 else pixels
-            is_rgb = pixels.shape[2:] in ((3,), (4,)) and pixels.dtype == np.uint8
-            ax.imshow(pixels if pixels.ndim == 2 or is_rgb else pixels.max(axis=-1), cmap="gray")
+        if pixels is not None:
+            ax.imshow(pixels, cmap="gray")
         return ax
+
+    def _backdrop(self, image: Any) -> Any:
+        if isinstance(image, str | PathLike):
+            from ramiform.images.read import read_image
+
+            image = read_image(Path(image))
+        pixels = np.asarray(getattr(image, "pixels", getattr(image, "mask", image)))
+        if pixels.ndim < len(self.root) or pixels.dtype.kind not in "biuf":
+            raise UsageError("Give the image that was traced first, and an axis as ax=.")
+        pixels = pixels.max(axis=0) if len(self.root) == 3 else pixels
+        is_rgb = pixels.shape[2:] in ((3,), (4,)) and pixels.dtype == np.uint8
+        return pixels if pixels.ndim == 2 or is_rgb else pixels.max(axis=-1)

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ramiform.errors import InputError, UsageError
+from ramiform.images.image import Image
+from ramiform.images.masks import find_mask
 from ramiform.trace.centreline.graph import Graph, norms, within
 from ramiform.trace.centreline.roots import Origin, guess_root, place_root, restore_stem
 from ramiform.trace.doubts import doubts_from, is_mesh, signs_of
@@ -32,7 +34,7 @@ FOUND = {
 
 
 def trace_mask(
-    mask: ArrayLike | Segmentation,
+    mask: ArrayLike | Segmentation | Image,
     *,
     spacing: Position | None = None,
     root: Position | None = None,
@@ -46,7 +48,7 @@ def trace_mask(
     ----------
     mask
         A [y, x] or [z, y, x] array, in which non-zero is foreground, or what
-        :func:`segment_image` gave.
+        :func:`segment_image` gave, or :func:`read_image` of a mask's file.
     spacing
         The size of a pixel along x, y and z; the segmentation's, or 1, unless given.
     root
@@ -94,8 +96,10 @@ class Skeleton:
         As for :func:`trace_mask`.
     """
 
-    def __init__(self, mask: ArrayLike | Segmentation, *, spacing: Position | None = None) -> None:
-        found = mask if isinstance(mask, Segmentation) else Segmentation(np.asarray(mask))
+    def __init__(
+        self, mask: ArrayLike | Segmentation | Image, *, spacing: Position | None = None
+    ) -> None:
+        found = _as_segmentation(mask)
         if len(found.shape) not in (2, 3):
             raise InputError(
                 f"a mask has 2 or 3 dimensions, but this has {len(found.shape)}",
@@ -313,6 +317,17 @@ class Skeleton:
                 "give it in pixels, with x = column, y = row and z = slice, counted from 0",
             )
         return at * self.spacing
+
+
+def _as_segmentation(mask: ArrayLike | Segmentation | Image) -> Segmentation:
+    if isinstance(mask, Segmentation):
+        return mask
+    if not isinstance(mask, Image):
+        return Segmentation(np.asarray(mask))
+    found = find_mask(mask) if mask.layers in (None, "colour") else None
+    if found is None:
+        raise InputError("this image is no mask", "give what segment_image makes of it")
+    return Segmentation(found.mask, (found.note,), spacing=mask.grid.spacing)
 
 
 def _with_soma(tree: Tree, soma: Origin) -> Tree:

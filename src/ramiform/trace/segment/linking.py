@@ -16,7 +16,7 @@ from ramiform.trace.segment.bands import Grey
 from ramiform.tree.tree import Bools, Floats, Ints
 
 SURE = 0.5  # above this, a pixel is part of a piece
-FAINTEST = 0.02  # no bridge crosses a pixel below this
+FAINTEST = 0.03  # no bridge crosses a pixel below this
 DEAREST = 25.0  # the cost of the longest bridge
 BUDGET = 2.0  # what a side may spend on its bridge, for the square root of its area
 SPECK = 12.0  # the area below which a lone piece is dropped

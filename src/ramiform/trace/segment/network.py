@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from ramiform.trace.segment.bands import COARSE, COARSE_ANSWERS, TILE, Grey, bands_of
 
@@ -42,12 +41,12 @@ def evidence_in(grey: Grey, head: Head | None = None) -> Evidence:
     """Return the evidence for bright tubes. A learned ``head`` says what counts as a tube."""
     rows, columns = grey.shape
     fine, coarse, *features = _in_parts(grey, ["fine", "coarse", "features"][: 3 if head else 2])
-    tube, centre = expit(fine[:, :rows, :columns])
+    tube, centre = _probability(fine[:, :rows, :columns])
     if head is not None:
-        tube = expit(head(features[0])[:rows, :columns])
+        tube = _probability(head(features[0])[:rows, :columns])
         centre = np.minimum(centre, 2 * tube)
     coarse = coarse[:, : -(-rows // COARSE), : -(-columns // COARSE)]
-    places = dict(zip(COARSE_ANSWERS[:-2], expit(coarse[:-2]), strict=True))
+    places = dict(zip(COARSE_ANSWERS[:-2], _probability(coarse[:-2]), strict=True))
     return Evidence(tube, centre, **places, rootward=coarse[-2:])
 
 
@@ -55,6 +54,11 @@ def features_in(grey: Grey) -> tuple[Grey, Grey]:
     """Return what a head reads, and the network's own log odds of a tube, both a little padded."""
     fine, features = _in_parts(grey, ["fine", "features"])
     return features, fine[0]
+
+
+def _probability(log_odds: Grey) -> Grey:
+    """The logistic function. NumPy's tanh is several times quicker than SciPy's expit."""
+    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
 
 
 def _in_parts(grey: Grey, names: list[str]) -> list[Grey]:

@@ -159,11 +159,16 @@ def _focused(picture: Picture, sight: Sight) -> Sight:
             break
         view = replace(sight.view, zoom=zoom)
         closer = replace(sight, view=view, evidence=look(picture, view))
-        gain = merit_of(closer.evidence) / zoom / max(merit_of(sight.evidence) / sight.view.zoom, 1)
-        if zoom > sight.view.zoom > LEAST_SIDE / picture.side * SETTLED and gain < WORTHWHILE:
+        is_past_glance = zoom > sight.view.zoom > SETTLED * LEAST_SIDE / picture.side
+        if is_past_glance and _shown(closer) < WORTHWHILE * _shown(sight):
             break
         sight = closer
     return sight
+
+
+def _shown(sight: Sight) -> float:
+    """Return how much tree a sight shows, in the image's own pixels."""
+    return merit_of(sight.evidence) / sight.view.zoom
 
 
 def _better_zoom(picture: Picture, view: View, evidence: Evidence, *, bold: bool = False) -> float:

@@ -59,10 +59,11 @@ def segment_image(
     >>> tracing.doubtful
     False
     """
+    is_grey = not isinstance(image, Image) and np.asarray(image).dtype != bool
     options = TraceOptions(
         root=None if root is None else tuple(root),
         root_radius=root_radius,
-        kind="auto" if isinstance(image, Image) else "grey",
+        kind="grey" if is_grey else "auto",
         polarity=polarity,
         tube_width=width,
         exclude=tuple(map(region_of, exclude)),

@@ -94,9 +94,12 @@ class TracedBatch(Tabular):
         return f"<TracedBatch of {trees}: {doubtful} doubtful; {refused} refused>"
 
     def to_table(self) -> "pl.DataFrame":
-        """Return a row for each tree."""
-        columns = ("file", *SHEET_COLUMNS)
-        return table_of([{name: case[name] for name in columns} for case in self.cases], *columns)
+        """Return a row for each tree, whose ``file`` is its path."""
+        rows = [
+            {"file": str(self.folder / case["file"])} | {name: case[name] for name in SHEET_COLUMNS}
+            for case in self.cases
+        ]
+        return table_of(rows, "file", *SHEET_COLUMNS)
 
 
 def trace_images(
