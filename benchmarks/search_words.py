@@ -3,7 +3,7 @@
 Usage: python -m benchmarks.search_words FOLDER [ducts|neurons] [N], after benchmarks.library.
 Queries are trees that the library does not hold. Both sides start from a query's vector, and times
 are CPU time on one thread. FAISS's indexes are kept in FOLDER, and its settings are tuned on the
-very queries that are timed.
+very queries that are timed. Its own OpenBLAS may need OPENBLAS_CORETYPE to use its fastest kernel.
 """
 
 import time
@@ -28,8 +28,8 @@ LIST_ROWS, TRAINING_ROWS = 200, 40  # for each list
 PEERS = (
     ("IVF{lists},SQ8,RFlat", "nprobe", (2,)),
     ("HNSW32", "efSearch", (None,)),
-    ("PCAR64,IVF{lists},SQ8,RFlat", "nprobe", (16,)),
-    ("IVF{lists},PQ128x4fsr,RFlat", "nprobe", (16, 32)),
+    ("PCAR64,IVF{lists},SQ8,RFlat", "nprobe", (4, 6, 8, 16)),
+    ("IVF{lists},PQ128x4fsr,RFlat", "nprobe", (16,)),
 )
 
 
@@ -43,7 +43,7 @@ def built(recipe: str, vectors: np.ndarray, path: Path) -> faiss.Index:
     return faiss.read_index(str(path))
 
 
-def cpu_times(*jobs, rounds=3):
+def cpu_times(*jobs, rounds=5):
     return np.array(best_times(*jobs, rounds=rounds, clock=time.process_time))
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ramiform.kernel import kernel
-from ramiform.search.simd import SIMD_WIDTH, at_least, load, spread, store, where_set
+from ramiform.search.simd import SIMD_WIDTH, at_least, load, prefetch, spread, store, where_set
 from ramiform.tree.tree import Floats, Ints
 
 Bundle = tuple[Any, ...]
@@ -23,6 +23,7 @@ EXACT_STEPS = 1e11
 WORD_STEPS = 1e6
 SLACK = 1e-4  # more than the error of a single-precision estimate of a score
 FAN = SIMD_WIDTH  # rows in a block, and blocks in a group
+AHEAD = 4  # vectors that are on their way from memory while one is scored
 SWEEPS = (0.98, 0.93, 0.85, 0.7, -1.0)
 
 
@@ -117,11 +118,13 @@ def offer_shortlists(
     whole = queries.shape[1] // SIMD_WIDTH
     for query in range(len(places)):
         worst, own = best[0][query, 0], queries[query]
-        for place in places[query]:
+        for i, place in enumerate(places[query]):
             if place < 0:
                 break
+            later = vectors[max(places[query, min(i + AHEAD, places.shape[1] - 1)], 0)]
             vector, total = vectors[place], spread(0)
             for j in range(whole):
+                prefetch(later, j)
                 total += load(own, j) * load(vector, j)
             store(products, 0, total)
             product = 0.0

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core.cgutils import get_or_insert_function, int32_t, voidptr_t
 from numba.extending import models, overload, register_model
 
 from ramiform.tree.tree import Floats
@@ -59,6 +60,19 @@ def load(typing: Any, array: Any, index: Any) -> Any:
         return values if vector == VECTOR else builder.sitofp(values, VECTOR)
 
     return vector16(array, types.int64), build
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to bring what :func:`load` would read into the cache. Any index is harmless."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_pointer(context, builder, array, arguments)[0], voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [voidptr_t, int32_t, int32_t, int32_t])
+        function = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, int32_t(0), int32_t(2), int32_t(1)])  # read, keep, data
+
+    return types.void(array, types.int64), build
 
 
 @intrinsic

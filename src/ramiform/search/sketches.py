@@ -4,7 +4,7 @@ import numpy as np
 
 from ramiform.kernel import kernel
 from ramiform.search.scan import Bundle
-from ramiform.search.simd import SIMD_WIDTH, at_least, count_at_least, load, spread, store
+from ramiform.search.simd import SIMD_WIDTH, at_least, count_at_least, load, prefetch, spread, store
 from ramiform.tree.tree import Floats, Ints
 
 LOWEST, HIGHEST = -4.0, 4.0  # beyond any estimate for unit vectors
@@ -32,12 +32,15 @@ def shortlist(
     width, room = weights.shape[1], found.shape[1]
     for query in range(len(found)):
         own, floor, n = weights[query], max(floors[query], LOWEST), 0
-        for number in lists[query]:
+        for i, number in enumerate(lists[query]):
+            # Memory is slower than the sums, so the next list is fetched while this one is read.
+            ahead = (blocks[lists[query, min(i + 1, lists.shape[1] - 1)]] - blocks[number]) * width
             for block in range(blocks[number], blocks[number + 1]):
                 # Four sums, so that each addition need not wait for the last.
                 a, b, c, d = load(bias, block), spread(0), spread(0), spread(0)
                 at = block * width
                 for j in range(0, width - 3, 4):
+                    prefetch(sketches, at + j + ahead)
                     a += load(sketches, at + j) * spread(own[np.uint64(j)])
                     b += load(sketches, at + j + 1) * spread(own[np.uint64(j + 1)])
                     c += load(sketches, at + j + 2) * spread(own[np.uint64(j + 2)])
