@@ -32,6 +32,21 @@ def use(page, name, key="Tab"):
     page.keyboard.press("Enter")
 
 
+def test_a_reload_asks_before_it_drops_what_is_being_typed(page, start, folder):
+    save_trees(folder, 2)
+    api = start()
+    page.goto(api.server.url)
+    page.get_by_label("Label", exact=True).first.click()
+    page.keyboard.type("benign")
+    page.on("dialog", lambda dialog: dialog.dismiss())
+    with page.expect_event("dialog") as asked:
+        page.evaluate("setTimeout(() => location.reload())")
+    assert asked.value.type == "beforeunload"
+    page.keyboard.press("Enter")
+    expect(page.locator(".heading")).to_contain_text("1 label")
+    assert api.column("label") == ["benign", None]
+
+
 def test_cards_and_the_table(page, start, folder):
     save_trees(folder, 3)
     api = start()

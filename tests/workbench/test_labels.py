@@ -88,8 +88,8 @@ def test_the_file_column_is_found_or_chosen_and_an_old_workbook_has_a_remedy(fol
     save_trees(folder, 2)
     api = start()
     sheet = "Site,Scan,Follow-up,Class\nnorth,0.swc,1.swc,a\n"
-    assert api.sheet(sheet)["changes"] == [["0.swc", "label", None, "a"]]
-    assert api.sheet(sheet, file="Follow-up")["changes"] == [["1.swc", "label", None, "a"]]
+    assert api.sheet(sheet)["changes"][0] == ["0.swc", "label", None, "a"]
+    assert api.sheet(sheet, file="Follow-up")["changes"][0] == ["1.swc", "label", None, "a"]
     assert "save it as .xlsx" in api.sheet(b"\xd0\xcf", "old.xls")["error"]
 
 
@@ -106,6 +106,64 @@ def test_typed_values_outlive_imports_and_an_imported_sheet_can_be_corrected(fol
     expected = ["typed", "mended", "c"]
     assert open_source(folder, label="diagnosis").labels[1:] == expected[1:]
     assert api.column("label") == expected
+
+
+def test_the_preview_lists_the_values_of_new_columns(folder, start):
+    save_trees(folder, 1)
+    changes = start().sheet("file,age,patient\n0.swc,40,p1\n")["changes"]
+    assert changes == [["0.swc", "subject", None, "p1"], ["0.swc", "age", None, "40"]]
+
+
+@pytest.mark.parametrize("up", ["../", ""])
+def test_an_imported_sheet_in_the_folder_reaches_new_rows_and_new_files(folder, start, up):
+    def labels(*expected):
+        assert open_source(folder).labels == api.column("label") == list(expected)
+
+    save_trees(folder, 4)
+    (folder / "3.swc").rename(late := folder.parent / "3.swc")
+    path = folder / "sheets" / "s.csv"
+    path.parent.mkdir()
+    path.write_text(sheet := f"file,side\n{up}0,a\n{up}3,d\n")
+    api = start()
+    api.sheet(sheet, label="side", apply=True)
+    path.write_text(sheet + f"{up}1,b\n{up}2,c\n{up}2,not c\n")
+    late.rename(folder / "3.swc")
+    labels("a", "b", None, "d")
+    api.http.post("labels/forget", json={"cases": api.column("id")[1:2]})
+    labels("a", None, None, "d")
+    api.step()
+    (folder / "3.swc").rename(folder / "4.swc")
+    (folder / "0.swc").rename(folder / "00.swc")
+    path.write_text(path.read_text().replace("0,a", "00,mended"))
+    labels("mended", "b", None, "d")
+    api.step()
+    labels(None, None, None, None)
+
+
+def test_a_reset_tree_of_a_file_of_several_takes_no_imported_row(folder, start):
+    (folder / "two.nwk").write_text("((a,b),c);\n((a,b),(c,d));\n")
+    (folder / "s.csv").write_text(sheet := "file,side\ntwo.nwk,a\n")
+    api = start()
+    api.sheet(sheet, label="side", apply=True)
+    api.http.post("labels/forget", json={"cases": api.column("id")[:1]})
+    assert open_source(folder).labels == api.column("label") == [None, "a"]
+
+
+@pytest.mark.parametrize("renamed", ["1", "01"])
+def test_a_row_of_the_folders_own_sheet_follows_its_renamed_file(folder, start, renamed):
+    save_trees(folder, 2)
+    path = folder / "s.csv"
+    path.write_text(sheet := "file,label,subject,age\n0.swc,a,p1,40\n1.swc,b,p2,50\n")
+    start().cases()
+    for name in renamed:
+        (folder / f"{name}.swc").rename(folder / f"new{name}.swc")
+    path.write_text(sheet.replace(",b,", ",mended,"))
+    read = [(c.label, c.subject, c.columns["age"]) for c in open_source(folder).cases]
+    assert read == [("a", "p1", "40"), ("mended", "p2", "50")]
+    api = start()
+    assert api.column("label") == ["a", "mended"]
+    path.write_text(sheet + "new1.swc,c,p2,50\n")
+    assert api.column("label") == open_source(folder).labels == ["a", "c"]
 
 
 def test_values_follow_files_that_are_renamed_or_take_each_others_names(folder, start):
@@ -214,6 +272,8 @@ def test_stored_labels_of_each_version_open_whole(tmp_path):
         ),
         ("Memory ran out. Crop the image, or use fewer --jobs.", "Memory ran out. Crop the image."),
         ("Took 'A' as 'a'. --label \"x:exact\" takes each as typed.", "Took 'A' as 'a'."),
+        ('--label "x:exact" takes each as it is typed.', "another name for them in the cohort."),
+        ("--subject &#34;id:exact&#34; takes them as different.", "another id in the cohort."),
         ("No tree in 'a--b.swc' or '--c'.", "No tree in 'a--b.swc' or '--c'."),
     ],
 )

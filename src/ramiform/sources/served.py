@@ -12,9 +12,10 @@ from typing import Any
 from ramiform.corrections.journal import SUFFIX, read_header
 from ramiform.corrections.records import EDITS, RESULTS, Records, digest_of
 from ramiform.errors import InputError, UsageError
-from ramiform.sources.annotations import FILE, Annotations
+from ramiform.sources.annotations import FILE
 from ramiform.sources.containers import Folder
 from ramiform.sources.entries import Entry
+from ramiform.sources.followed_sheets import RESET, FolderAnnotations
 
 Part = int | None  # a tree's number within a file that holds several
 PageLister = Callable[[Folder], Iterable[Entry]]
@@ -40,7 +41,7 @@ class ServedFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.annotations = Annotations(path / RESULTS / FILE)
+        self.annotations = FolderAnnotations(path / RESULTS / FILE)
         self._records = Records(path / RESULTS)
         self._listed: dict[str, Entry] | None = None
         # Digesting every file would double the time of reading, so names narrow them down.
@@ -62,7 +63,7 @@ class ServedFolder:
                 self._corrected.add(None)  # whose it is shows only in the digest
 
     def __bool__(self) -> bool:
-        return bool(self._parts or self._corrected)
+        return bool(self._parts or self._corrected or self.annotations.misses_files())
 
     def saved(self, entry: Entry, name: str, files: list[str]) -> Saved:
         """Return what is saved about an entry, whose name and files are spelled from the folder.
@@ -75,13 +76,17 @@ class ServedFolder:
             with suppress(OSError):  # it is refused, with the reason, when it is read
                 content = digest_of(entry.contents())
         said, records = {}, {}
-        for part in {*self._parts.get(name, ()), *self._parts_by_digest.get(content, ())}:
+        for part in {None, *self._parts.get(name, ()), *self._parts_by_digest.get(content, ())}:
             case = name if part is None else f"{name}#{part}"
             digest = content if part is None or not content else f"{content}-{part}"
             if values := self.annotations.said(case, digest or None):
                 said[part] = values
             if content and (record := self._records.find(digest, files)):
                 records[part] = record
+        if name not in self.annotations.cases and any(
+            values.get("imported") == RESET for part, values in said.items() if part is not None
+        ):
+            said.pop(None, None)  # the file's row must not come back to a tree that was reset
         may_be_outdated = was_corrected and content and not records
         outdated = may_be_outdated and self._records.outdated(content, files[0])
         return Saved(said, records, bool(outdated))
@@ -98,7 +103,7 @@ class ServedFolder:
     @cached_property
     def _has_strays(self) -> bool:
         """Whether anything saved has lost its file, which may now have another name."""
-        if None in self._corrected:
+        if None in self._corrected or self.annotations.misses_files():
             return True
         names = filter(None, self._corrected)
         return bool(self.annotations.strays()) or not all((self.path / n).exists() for n in names)

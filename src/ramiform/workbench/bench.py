@@ -18,13 +18,14 @@ from ramiform.errors import InputError, RamiformError, UsageError
 from ramiform.runner import Runner
 from ramiform.sheets.cells import USUAL, candidates, heading_key
 from ramiform.sheets.read import FILE_HEADINGS
-from ramiform.sources.annotations import FILE, ROLES, Annotations, annotated
+from ramiform.sources.annotations import FILE, ROLES, annotated
 from ramiform.sources.entries import Entry
+from ramiform.sources.followed_sheets import FolderAnnotations
 from ramiform.tree.cohort import Case
 from ramiform.workbench.changes import Changes
 from ramiform.workbench.facts import Facts, RecordFacts, SourceFacts, reason
 from ramiform.workbench.item import Item
-from ramiform.workbench.listing import Scan, is_inside, list_cases, scan_folder
+from ramiform.workbench.listing import Scan, folder_of, is_inside, list_cases, scan_folder
 from ramiform.workbench.remedies import for_page
 from ramiform.workbench.tracer import CLASSIFIER, FolderTracer
 from ramiform.workflows.trace.options import TraceOptions
@@ -71,7 +72,7 @@ class Workbench:
         self.results = self.folder / RESULTS
         self._claim()
         try:
-            self.settings = Annotations(self.path(FILE))
+            self.settings = FolderAnnotations(self.path(FILE))
             if not self.settings.path.exists():
                 self.settings.change()  # keeps the salt
         except InputError:
@@ -307,6 +308,8 @@ class Workbench:
             if self.changes.follow_renames(digests, self._known):
                 self._said_changed()
             self._known = set(digests.values())
+            files = {i.entry.file: i.source.digest for i in self.items.values() if i.source}
+            self.settings.remember_files(folder_of(self.folder, self.scan), files)
 
     def _items_of(
         self, entry: Entry, stamp: str, source: SourceFacts | None, before: Mapping[str, Item]

@@ -9,6 +9,7 @@ from ramiform.errors import InputError, UsageError
 from ramiform.sheets.cells import candidates
 from ramiform.sheets.names import find_name, tidy
 from ramiform.sources.annotations import ROLES
+from ramiform.sources.followed_sheets import RESET
 from ramiform.wording import counted
 from ramiform.workbench.bench import ConflictError, Workbench
 from ramiform.workbench.item import Item
@@ -75,6 +76,9 @@ def forget_values(bench: Workbench, case_ids: Sequence[str]) -> None:
             item: {key: value for key, value in bench.stored(item).items() if key not in VALUES}
             for item in map(bench.item, case_ids)
         }
+        for item, stored in changed.items():
+            if bench.settings.has_imported_row(item.entry.file):
+                stored["imported"] = RESET  # or else its row would count as a new one
         bench.store(f"resetting {counted(len(changed), 'case')}", changed)
 
 

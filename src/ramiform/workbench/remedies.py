@@ -2,8 +2,16 @@
 
 import re
 
+# The column that follows an option, in a message or in HTML.
+EXACTLY = r'(?:"|&quot;|&#34;)[^<>\n]*?:exact(?:"|&quot;|&#34;)'
 # What to say in place of an option. The first match counts.
 CONTROLS = {
+    rf"--subject {EXACTLY} takes them as different": (
+        "If they are different subjects, give one of them another id in the cohort"
+    ),
+    rf"--(label|subject) {EXACTLY} takes each as it is typed": (
+        "If that is wrong, type another name for them in the cohort"
+    ),
     r"name another column with --label": "choose another column under “What to predict”",
     r"pass --label none": "choose “Nothing” there",
     r"check the --label and --subject columns": "check the labels and subjects in the cohort",

@@ -1,7 +1,8 @@
 """Take labels, subjects and other columns from a sheet, having shown what that will change."""
 
+import posixpath
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
@@ -46,12 +47,14 @@ def import_sheet(
     roles = {role: found[0] if len(found) == 1 else "" for role, found in usual.items()}
     roles |= {role: heading for role in ROLES if (heading := chosen[role]) is not None}
     wanted = [roles[role] or "none" for role in ROLES]
-    table = locate_rows(sheet, folder_of(bench.folder, bench.scan), name, *wanted)
+    link = _link(bench, data, sheet, roles)
+    place = link["sheet"] if link else name  # where its paths start from
+    table = locate_rows(sheet, folder_of(bench.folder, bench.scan), place, *wanted)
 
     rows: dict[Item, Row] = {}
     unmatched, notes = [], [*map(for_page, table.notes[any(roles.values()) :])]
     for number, row in enumerate(table.rows):
-        found = names.find(row.name or row.entry.file)
+        found = names.find(posixpath.normpath(row.name) if row.name else row.entry.file)
         if number in sheet.faults:
             notes.append(f"Did not use a row: {sheet.faults[number]}")
         if not found or number in sheet.faults:
@@ -63,9 +66,8 @@ def import_sheet(
                 raise UsageError(f"The sheet's rows for {item.name!r} disagree. Keep one of them.")
 
     with bench.lock:
-        changes, typed = _differences(bench, rows)
+        changes, typed = _differences(bench, rows, {sheet.file_column, *roles.values()})
         if apply:
-            link = _link(bench, data, sheet, roles)
             stored = {
                 item: _with_row(bench, item, row, sheet.file_column, link)
                 for item, row in rows.items()
@@ -123,10 +125,13 @@ def _parsed(data: bytes, name: str, file_column: str | None, names: CaseFinder) 
     return parse_sheet(data, name, max(sheet.columns, key=n_named))
 
 
-def _differences(bench: Workbench, rows: Mapping[Item, Row]) -> tuple[list[Any], list[Any]]:
+def _differences(
+    bench: Workbench, rows: Mapping[Item, Row], chosen: Container[str]
+) -> tuple[list[Any], list[Any]]:
     """Return the values that would change, and the typed ones that stay though the sheet differs.
 
     Each is the case's name, the column, the present value and the sheet's.
+    chosen: the columns of files, labels and subjects, which are not listed under their headings.
     """
     changes: list[Any] = []
     typed: list[Any] = []
@@ -139,9 +144,11 @@ def _differences(bench: Workbench, rows: Mapping[Item, Row]) -> tuple[list[Any],
         for heading, new in row.entry.columns.items():
             old = case.columns.get(heading)
             is_role = any(candidates([heading], role) for role in ROLES)
-            if old not in (None, new) and new != row.entry.file and not is_role:
+            if old != new and heading not in chosen and not is_role:
                 is_typed = heading in stored.get("columns", ())
                 (typed if is_typed else changes).append([item.name, heading, old, new])
+    # Only so many are listed, so the labels, and then the values that are replaced, come first.
+    changes.sort(key=lambda change: (change[1] not in ROLES, change[2] is None))
     return changes, typed
 
 

@@ -7,6 +7,7 @@ import { refresh, store } from "../store.js";
 
 const ROLES = { label: "Label", subject: "Subject" };
 let queue = Promise.resolve();
+let unsaved = 0; // changes that are waiting, or on their way
 
 export const titleOf = (column) => (Object.hasOwn(ROLES, column) ? ROLES[column] : column);
 
@@ -19,11 +20,20 @@ export function valueOf(row, column) {
 export function change(path, wish) {
   const send = async () => {
     const reply = await post(path, typeof wish === "function" ? wish() : wish).catch(complain);
+    unsaved -= 1;
     await refresh().catch(() => {});
     return reply ?? null;
   };
+  unsaved += 1;
   return (queue = queue.then(send));
 }
+
+// A box saves when it is left, which a reload or a closed tab does not wait for.
+window.addEventListener("beforeunload", (event) => {
+  const box = document.activeElement;
+  if (unsaved || (box?.matches("input[data-column]") && box.value !== box.defaultValue))
+    event.preventDefault();
+});
 
 /** Set `valuesFor(row)`, which is by column. The server refuses if another tab got there first. */
 export function setValues(rows, valuesFor, clear = false) {

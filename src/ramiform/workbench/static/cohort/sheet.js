@@ -38,9 +38,7 @@ function describe(found) {
       found.nChanges,
       "Becomes",
     ),
-    found.matched > 0 &&
-      !found.nChanges &&
-      h("p", {}, "No label, subject or other present value will change."),
+    found.matched > 0 && !found.nChanges && h("p", {}, "No value will change."),
     differences(
       `${counted(found.nTyped, "typed value")} will stay`,
       found.typed,
