@@ -96,3 +96,29 @@ def test_what_cannot_be_tested_is_left_out():
         assert compare_groups(table, target).tests.height == 0
     with pytest.raises(UsageError, match="for each row"):
         compare_groups(table, ["a"])
+
+
+def test_columns_can_be_named_and_a_missing_covariate_leaves_its_row_out():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(
+        {
+            "length": rng.normal(size=24),
+            "label": list("ab") * 12,
+            "mouse": np.arange(24) // 2,
+            "stage": list("eell") * 6,
+            "age": [None, None, *rng.normal(size=22)],
+        }
+    )
+    named = compare_groups(table, "label", "mouse", covariates=["age"], factor="stage")
+    rest = table[2:]
+    spelt_out = compare_groups(
+        rest.select("length"),
+        rest["label"],
+        rest["mouse"],
+        covariates=rest.select("age"),
+        factor=rest["stage"],
+    )
+    assert named.tests["measure"].to_list() == ["length"]
+    assert named.tests.equals(spelt_out.tests) and named.adjusted_for == ("age", "stage")
+    with pytest.raises(UsageError, match="no column 'group'"):
+        compare_groups(table, "group")

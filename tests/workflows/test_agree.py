@@ -96,3 +96,12 @@ def test_one_sheet_of_three_raters_and_tracings_that_lie_apart(rng, run, tmp_pat
 def test_trees_without_coordinates_agree_by_topology(tmp_path):
     bare = [Tree(tree.parent) for tree in ducts(4)]
     assert agree(bare, bare, out=tmp_path).cases["matched_by"].to_list() == ["topology"] * 4
+
+
+def test_cases_pair_whatever_zeros_lead_their_numbers():
+    def keys(*raters):
+        return case_keys([[Case(f"{name}.swc") for name in own] for own in raters])
+
+    assert keys(["01_a", "10_a"], ["1", "10"]) == [["1", "10"], ["1", "10"]]
+    assert keys(["01", "02"], ["01", "02"]) == [["01", "02"], ["01", "02"]]
+    assert keys(["01", "1", "02"], ["1", "2"]) == [["01", "1", "02"], ["1", "2"]]

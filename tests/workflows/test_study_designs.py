@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from scipy.spatial.transform import Rotation
 
-from ramiform.errors import UsageError
+from ramiform.errors import InputError, UsageError
 from ramiform.evaluate.confounds import is_technical
 from ramiform.report.cautions import warnings
 from ramiform.report.verdict import answer
@@ -180,3 +180,28 @@ def test_image_properties_that_follow_the_label_are_pointed_out():
 def test_which_headings_look_technical():
     assert all(map(is_technical, ["site", "SiteID", "scanner_model", "BATCH", "Imaging centre"]))
     assert not any(map(is_technical, ["label", "parasite", "age", "collab", "diameter"]))
+
+
+def test_trees_of_an_unknown_site_do_not_bring_its_effect_back():
+    unknown = np.arange(N) % 5 > 2
+    trees = cohort(widened(1.25**SITE), NAMES[LABEL], site=np.where(unknown, "NA", NAMES[SITE]))
+    assert study(trees, **QUICK).verdict == "confounded"
+    for option in ("covariates", "factor"):
+        result = study(trees, **{option: "site"}, **QUICK)
+        assert result.verdict == "no" and radius_test(result)["p"] > 0.05
+        assert any(
+            "Set aside 16 trees, as the column 'site' is empty" in c for c in result.cautions
+        )
+
+
+def test_a_real_effect_survives_a_few_unknown_sites():
+    site = np.where(np.arange(N) % 10 == 3, "", NAMES[SITE])
+    trees = cohort(widened(1.25 ** (SITE + LABEL)), NAMES[LABEL], site=site)
+    assert study(trees, **QUICK).verdict == "yes"
+    assert study(trees, covariates="site", **QUICK).verdict == "yes"
+
+
+def test_a_covariate_that_one_group_lacks_is_refused():
+    trees = cohort(ducts(N), NAMES[LABEL], age=np.where(LABEL, np.arange(N).astype(str), ""))
+    with pytest.raises(InputError, match="'age' is empty for so many trees"):
+        study(trees, covariates="age", **QUICK)

@@ -13,7 +13,7 @@ from ramiform.evaluate.folds import codes_of
 from ramiform.evaluate.target import class_order, mostly_numbers
 from ramiform.sheets.cells import parse_numbers
 from ramiform.sheets.names import stated_in_column, unified
-from ramiform.tree.tree import Floats, Ints
+from ramiform.tree.tree import Bools, Floats, Ints
 
 EMPTY = "(empty)"
 MAX_LEVELS = 50
@@ -63,6 +63,13 @@ class Covariate:
     @property
     def varies(self) -> bool:
         return len(np.unique(self.values)) > 1
+
+    @property
+    def missing(self) -> Bools:
+        """Say of each tree whether its cell is empty."""
+        if self.levels:
+            return (np.array(self.levels) == EMPTY)[self.values]
+        return np.isnan(self.values)
 
     def check_size(self) -> None:
         """Refuse a column of so many words that it names the trees and describes none."""
@@ -119,6 +126,20 @@ def covariates_of(table: Any, n_rows: int) -> list[Covariate]:
                 f"{covariate.name!r}. Give one for each."
             )
     return covariates
+
+
+def complete_rows(covariates: Sequence[Covariate], n_rows: int) -> Bools:
+    """Say of each tree whether all its covariates are known.
+
+    Only such trees can be adjusted. Among those of an unknown site, the site still follows the
+    label, and would pass for a finding.
+    """
+    complete = np.ones(n_rows, bool)
+    for covariate in covariates:
+        if n_rows and covariate.missing.all():
+            raise UsageError(f"{covariate.name!r} has no values. Fill it in, or leave it out.")
+        complete &= ~covariate.missing
+    return complete
 
 
 def regressors(covariates: Sequence[Covariate], subjects: Ints) -> Floats:

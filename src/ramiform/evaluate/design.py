@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ramiform.errors import InputError, UsageError
+from ramiform.evaluate.covariates import Covariate
 from ramiform.evaluate.folds import class_counts, codes_of
 from ramiform.evaluate.target import Task, class_order, numeric_target
 from ramiform.sheets.cells import heading_of
@@ -103,10 +104,16 @@ class Design:
 
 
 def design_study(
-    cases: Sequence[Case], rows: Ints, groups: Ints, *, task: Task = "auto", keep_rare: bool = False
+    cases: Sequence[Case],
+    rows: Ints,
+    groups: Ints,
+    *,
+    task: Task = "auto",
+    keep_rare: bool = False,
+    covariates: Sequence[Covariate] = (),
 ) -> Design:
-    """Choose among ``rows`` the trees that can be validated on."""
-    labelled, labels = _labelled(cases, rows, groups)
+    """Choose among ``rows`` the trees that can be validated on, and adjusted for ``covariates``."""
+    labelled, labels = _labelled(cases, rows, groups, covariates)
     numbers = numeric_target(labels, task, labelled.groups.tolist(), heading_of(cases, "label"))
     if numbers is not None:
         if labelled.n_groups < MIN_SUBJECTS_TO_REGRESS or np.ptp(numbers) == 0:
@@ -139,9 +146,16 @@ def design_study(
     )
 
 
-def design_test(cases: Sequence[Case], rows: Ints, groups: Ints, training: Design) -> Design:
+def design_test(
+    cases: Sequence[Case],
+    rows: Ints,
+    groups: Ints,
+    training: Design,
+    covariates: Sequence[Covariate] = (),
+) -> Design:
     """Choose among ``rows`` the trees that are a fair second test of ``training``."""
-    design, labels = _labelled(cases, rows, groups)
+    stated = [covariate for covariate in covariates if not covariate.missing[rows].all()]
+    design, labels = _labelled(cases, rows, groups, stated)
     if training.regress:
         design = replace(design, y=np.asarray(numeric_target(labels, "regress")))
     else:
@@ -161,12 +175,28 @@ def design_test(cases: Sequence[Case], rows: Ints, groups: Ints, training: Desig
     return design
 
 
-def _labelled(cases: Sequence[Case], rows: Ints, groups: Ints) -> tuple[Design, list[str]]:
+def _labelled(
+    cases: Sequence[Case], rows: Ints, groups: Ints, covariates: Sequence[Covariate]
+) -> tuple[Design, list[str]]:
+    """Return the trees that have a label and every covariate, and their labels."""
     labels = [cases[row].label for row in rows]
     everything = Design(rows, np.zeros(len(rows), np.int64), groups[rows], ())
     missing = np.array([label is None for label in labels], bool)
-    known = [label for label in labels if label is not None]
-    return everything.without(missing, "there is no label"), known
+    design = everything.without(missing, "there is no label")
+
+    def n_labels() -> int:
+        return len({cases[row].label for row in design.rows})
+
+    for covariate in covariates:
+        needed = min(n_labels(), 2)
+        reason = f"the column {covariate.name!r} is empty"
+        design = design.without(covariate.missing[design.rows], reason)
+        if n_labels() < needed:
+            raise InputError(
+                f"{reason} for so many trees that no two labels are left to compare",
+                "fill its cells, or do not adjust for it",
+            )
+    return design, [str(cases[row].label) for row in design.rows]
 
 
 def _too_few_classes(design: Design, rare: Bools) -> InputError:

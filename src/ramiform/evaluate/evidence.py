@@ -13,9 +13,10 @@ from ramiform.evaluate.methods import COVARIATE, Method
 from ramiform.evaluate.permutation import Relabellings
 from ramiform.evaluate.significance import ALPHA, blind_folds, permutation_p_values
 from ramiform.runner import Runner
-from ramiform.tree.tree import Ints
+from ramiform.tree.tree import Bools, Ints
 
 CONFOUND_PERMUTATIONS = 199
+MIN_KNOWN = 8  # subjects; with fewer, p cannot reach 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,16 @@ class PermutationTest:
             np.random.default_rng([self.seed, 1]),
             self.covariates if covariates is None else covariates,
             None if isinstance(self.folds, int) else self.folds,
+        )
+
+    def without(self, drop: Bools) -> "PermutationTest":
+        """Return the same test on fewer trees."""
+        kept = np.flatnonzero(~drop)
+        return replace(
+            self,
+            design=self.design.without(drop, "not tested"),
+            covariates=[covariate.take(kept) for covariate in self.covariates],
+            folds=self.folds if isinstance(self.folds, int) else self.folds[kept],
         )
 
     def p_values(
@@ -91,9 +102,31 @@ def gather_evidence(
                 method, [own, *further.values()], runner
             )
             for place, p in zip(further, adjusted, strict=True):
-                explains[place] |= p > ALPHA
+                explains[place] |= p > ALPHA or _lost_where_known(
+                    method, test, following[place], runner
+                )
     confounds = [replace(c, explains=explains.get(i, False)) for i, c in enumerate(confounds)]
     return StudyEvidence(p_values, confounds, least_p)
+
+
+def _lost_where_known(
+    method: Method, test: PermutationTest, nuisance: Nuisance, runner: Runner
+) -> bool:
+    """Say whether a column with empty cells explains the finding in the trees that have a value.
+
+    The other trees cannot be adjusted, so they alone would keep a false finding alive.
+    """
+    missing = nuisance.covariate.missing
+    if not missing.any():
+        return False
+    fewer = test.without(missing)
+    known = nuisance.covariate.take(np.flatnonzero(~missing))
+    if fewer.design.n_groups < MIN_KNOWN or np.ptp(fewer.design.y) == 0:
+        return False
+    if not isinstance(fewer.folds, int) and np.ptp(fewer.folds) == 0:
+        return False
+    null = fewer.null([*fewer.covariates, known])
+    return fewer.p_values(method, [null], runner)[0] > ALPHA
 
 
 def _could_mislead(nuisance: Nuisance, method: str) -> bool:

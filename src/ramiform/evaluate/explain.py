@@ -22,7 +22,7 @@ from ramiform.describe.words.vocabulary import (
     usable,
 )
 from ramiform.errors import UsageError
-from ramiform.evaluate.covariates import covariates_of
+from ramiform.evaluate.covariates import complete_rows, covariates_of
 from ramiform.evaluate.permutation import Relabellings, p_value
 from ramiform.tree.tree import Bools, Floats, Ints, Tree
 
@@ -97,6 +97,7 @@ def explain(
         What the words may see: "shape", "auto" or "topology".
     covariates
         A table or mapping of columns to adjust for. They are taken out before words are picked.
+        A missing value leaves its tree out.
     count
         The most words for each class.
     seed
@@ -113,9 +114,11 @@ def explain(
     numeric = labels.dtype.kind == "f"
     uses = usable(profiles, method)
     rows = np.array([i for i in fixed_order(profiles, uses) if not uses & ~profiles[i].has])
+    covariates = covariates_of(covariates, len(profiles))
+    rows = rows[complete_rows(covariates, len(profiles))[rows.astype(int)]]
     rows = _sample(rows, np.zeros(len(rows), int) if numeric else first_seen(labels[rows].tolist()))
     subject = first_seen(subject_codes(subjects, len(profiles))[rows].tolist())
-    others = [covariate.take(rows) for covariate in covariates_of(covariates, len(profiles))]
+    others = [covariate.take(rows) for covariate in covariates]
     trees, labels = [profiles[i] for i in rows], labels[rows]
     if len(set(labels.tolist())) < 2:
         return []

@@ -12,7 +12,7 @@ from scipy.stats import false_discovery_control
 
 from ramiform.display import Tabular
 from ramiform.errors import UsageError
-from ramiform.evaluate.covariates import Covariate, covariates_of, is_missing
+from ramiform.evaluate.covariates import Covariate, complete_rows, covariates_of, is_missing
 from ramiform.evaluate.effects import (
     MIN_SUBJECTS,
     Statistics,
@@ -25,6 +25,7 @@ from ramiform.evaluate.permutation import holm
 from ramiform.evaluate.target import class_order
 from ramiform.evaluate.terms import MAX_PAIRWISE_CLASSES, REST, Regression
 from ramiform.tree.tree import Bools, Floats, Ints
+from ramiform.wording import listed
 
 Pairing = Literal["between", "paired", "mixed", "correlation", "within"]
 
@@ -68,13 +69,16 @@ class GroupComparison(Tabular):
 
 def compare_groups(
     measures: Any,
-    target: Sequence[Any] | Floats,
-    subjects: Sequence[Any] | None = None,
+    target: str | Sequence[Any] | Floats,
+    subjects: str | Sequence[Any] | None = None,
     *,
     covariates: Any = None,
-    factor: Sequence[Any] | Covariate | None = None,
+    factor: str | Sequence[Any] | Covariate | None = None,
 ) -> GroupComparison:
     """Test every numeric column of a table against a target, with the subject as the unit.
+
+    ``target``, ``subjects``, ``covariates`` and ``factor`` may name columns of the table, which are
+    then not tested themselves.
 
     Parameters
     ----------
@@ -85,7 +89,8 @@ def compare_groups(
     subjects
         Trees of one subject are averaged. A tree without one is a subject by itself.
     covariates
-        A table or mapping of columns to adjust for, such as ``{"age": ages, "site": sites}``.
+        A table or mapping of columns to adjust for, such as ``{"age": ages, "site": sites}``. A
+        missing value here, or in ``factor``, leaves its tree out.
     factor
         A second factor, such as the stage or the visit. It is adjusted for, and it and its
         interaction with the target are tested too.
@@ -100,15 +105,29 @@ def compare_groups(
     >>> result.tests["difference"].to_list()
     [6.0]
     """
-    measures, target = _numeric_columns(measures), list(target)
+    taken_out: list[str] = []  # the columns that describe the design
+
+    def resolved(given: Any) -> Any:
+        if not isinstance(given, str):
+            return given
+        taken_out.append(given)
+        return _column(measures, given)
+
+    covariates = [covariates] if isinstance(covariates, str) else covariates
+    if isinstance(covariates, list | tuple) and all(isinstance(each, str) for each in covariates):
+        covariates = {name: resolved(name) for name in covariates}
+    factor_name = factor if isinstance(factor, str) else "factor"
+    target, subjects, factor = list(resolved(target)), resolved(subjects), resolved(factor)
+    measures = _numeric_columns(measures).drop(taken_out, strict=False)
     subjects = [None] * len(target) if subjects is None else list(subjects)
     if not (len(target) == len(subjects) == measures.height or measures.width == 0):
         raise UsageError("Give one target, and one subject if any, for each row of measures.")
     others = covariates_of(covariates, len(target))
     if factor is not None:
-        named = [factor] if isinstance(factor, Covariate) else {"factor": factor}
+        named = [factor] if isinstance(factor, Covariate) else {factor_name: factor}
         others += covariates_of(named, len(target))
-    known = [i for i, value in enumerate(target) if not is_missing(value)]
+    complete = complete_rows(others, len(target))
+    known = [i for i, value in enumerate(target) if complete[i] and not is_missing(value)]
     values = measures.cast(pl.Float64).to_numpy().reshape(len(target), measures.width)[known]
     # Equal but for rounding, as the tortuosity of straight branches is: nothing to test.
     high, low = (f.reduce(values, initial=np.nan) for f in (np.fmax, np.fmin))
@@ -130,8 +149,8 @@ def compare_groups(
             large = np.bincount(cell_level) >= MIN_SUBJECTS
             too_small = tuple(map(str, levels[~large]))
             classes_each = np.bincount(cell_subject)
-            complete = (classes_each == len(levels)).all()
-            design = "between" if (classes_each == 1).all() else "paired" if complete else "mixed"
+            crossed = (classes_each == len(levels)).all()
+            design = "between" if (classes_each == 1).all() else "paired" if crossed else "mixed"
             results = list(_contrasts(values, subject, level, levels, large))
         elif _varies_within(shown.astype(float), cell_subject):
             design = "within"
@@ -168,6 +187,15 @@ def compare_groups(
     adjusted_for = tuple(covariate.name for covariate in others)
     tests = _corrected(results, names)
     return GroupComparison(tests, table, design, too_small, adjusted_for, factor_tests)
+
+
+def _column(table: Any, name: str) -> list[Any]:
+    """Return a column of a Polars or pandas table, or of a mapping."""
+    names = list(getattr(table, "columns", table))
+    if name not in names:
+        choices = listed([str(each) for each in names], limit=10)
+        raise UsageError(f"The table has no column {name!r}. It has {choices}.")
+    return list(table[name])
 
 
 def _numeric_columns(table: Any) -> pl.DataFrame:

@@ -22,6 +22,7 @@ from ramiform.tree.tree import Tree
 from ramiform.wording import counted
 
 SUFFIXES = re.compile(r"(\.mask)?\.[a-z]\w*(\.gz|\.bz2|\.xz|\.json)?$")
+PADDING = re.compile(r"(?<!\d)0+(?=\d)")
 SAME_PLACE = 0.3  # tracings of which so much coincides are taken to share their coordinates
 GOOD = 0.75  # Koo and Li's bound for good reliability
 
@@ -94,7 +95,18 @@ def case_keys(raters: Sequence[Sequence[Case]]) -> list[list[str]]:
     if all(len(own) == 1 for own in names):
         return [names[0]] * len(names)
     trimmed = [_without_common_ends(own) for own in names]
-    return max(names, trimmed, key=lambda keys: len(set.intersection(*map(set, keys))))
+    return max(unpadded(names), unpadded(trimmed), key=_n_shared)
+
+
+def unpadded(keys: list[list[Any]]) -> list[list[Any]]:
+    """Drop the zeros before numbers, if that pairs more cases and merges none of one rater's."""
+    bare = [[key and PADDING.sub("", key) for key in own] for own in keys]
+    distinct = all(len(set(new)) == len(set(old)) for new, old in zip(bare, keys, strict=True))
+    return bare if distinct and _n_shared(bare) > _n_shared(keys) else keys
+
+
+def _n_shared(keys: list[list[Any]]) -> int:
+    return len(set.intersection(*map(set, keys)))
 
 
 def _path_parts(case: Case) -> list[str]:

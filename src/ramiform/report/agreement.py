@@ -142,6 +142,8 @@ def _bland_altman(result: Agreement, measures: list[str]) -> str:
                 for rater, own in zip(result.raters, ratings.T, strict=True):
                     axes.plot(mean, own - mean, "o", markersize=3.5, label=" " + short(rater, 20))
             axes.axhline(0, color=GREY, linestyle=":", linewidth=0.8)
+            if not np.ptp(ratings, axis=1).any():  # or the axis would span rounding errors
+                axes.set_ylim(-1, 1)
             axes.set_xlabel(entry.label(unit) if entry else name)
             axes.locator_params(nbins=5)
         first, second = (short(rater, 20) for rater in result.raters[:2])

@@ -20,6 +20,7 @@ from ramiform.evaluate.raters import (
     case_keys,
     match_tracings,
     measure_agreement,
+    unpadded,
 )
 from ramiform.evaluate.target import class_order
 from ramiform.files import OutputFolder
@@ -127,7 +128,7 @@ def _complete_cases(
         keys = case_keys([[cohort.cases[i] for i in own] for own in rows])
     else:
         cells = unified(column(cohort.cases, case))
-        keys = [[cells[i] for i in own] for own in rows]
+        keys = unpadded([[cells[i] for i in own] for own in rows])
     places = []
     for name, own_keys, own_rows in zip(raters, keys, rows, strict=True):
         if twice := [key for key, n in Counter(own_keys).items() if n > 1 and key is not None]:

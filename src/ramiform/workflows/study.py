@@ -8,6 +8,7 @@ from ramiform.describe.size import log_sizes
 from ramiform.describe.words.embedding import Embedding
 from ramiform.errors import UsageError
 from ramiform.evaluate.copies import content_order, find_copies, shape_keys
+from ramiform.evaluate.covariates import Covariate
 from ramiform.evaluate.design import DesignChoice, design_study, design_test
 from ramiform.evaluate.folds import join_groups
 from ramiform.evaluate.methods import (
@@ -19,6 +20,7 @@ from ramiform.evaluate.study import Protocol, Study, StudySettings
 from ramiform.evaluate.target import Task
 from ramiform.report.study_folder import MAIN_FILES, study_folder
 from ramiform.runner import Runner
+from ramiform.sheets.cells import column
 from ramiform.tree.cohort import Cohort
 from ramiform.tree.cuts import Cut
 from ramiform.workflows import study_plan as plan
@@ -72,7 +74,8 @@ def study(
     positive
         The class for which sensitivity and specificity are given.
     covariates
-        Columns to adjust every test for, such as the site or the age.
+        Columns to adjust every test for, such as the site or the age. A tree with an empty cell in
+        one of them, or in ``factor``, is set aside.
     factor
         The column of a second factor, such as the stage or the visit. It is adjusted for, and it
         and its interaction with the label are tested in each measure.
@@ -140,7 +143,8 @@ def study(
 
     used = None
     if any(cases[row].label is not None for row in rows):
-        used = design_study(cases, rows, groups, task=task, keep_rare=keep_rare)
+        needed = [Covariate.of(each, column(cases, each)) for each in columns]
+        used = design_study(cases, rows, groups, task=task, keep_rare=keep_rare, covariates=needed)
     elif positive or columns or test is not None or protocol == "paper" or methods:
         raise UsageError(
             "These trees have no labels, so there is nothing to validate. Put each class in a "
@@ -179,7 +183,7 @@ def study(
         )
         second = None
         if test is not None:
-            second = design_test(cases, order[order >= n_first], groups, used)
+            second = design_test(cases, order[order >= n_first], groups, used, others)
         result = replace(result, settings=settings)
         pool = subjects if per_subject else None
         own = [covariate.take(used.rows) for covariate in others]

@@ -172,9 +172,7 @@ def covariate_methods(covariates: Sequence[Covariate], design: Design) -> list[M
     ]
 
 
-def cautions(
-    cases: Sequence[Case], design: Design, copies: Ints, folds: Ints, covariates: Sequence[str]
-) -> list[str]:
+def cautions(cases: Sequence[Case], design: Design, copies: Ints, folds: Ints) -> list[str]:
     """Return, in plain words, what limits this study."""
     used = [cases[row] for row in design.rows]
     said = []
@@ -199,9 +197,6 @@ def cautions(
             "The given folds split a subject, or copies of one tracing. Such trees were left out "
             "of training whenever their subject was tested."
         )
-    for name in covariates:
-        if blank := column(used, name).count(None):
-            said.append(f"The column {name!r} is empty for {counted(blank, 'tree')}.")
     if design.regress:
         return said
     subjects = dict(zip(design.classes, design.subjects_per_class().tolist(), strict=True))
@@ -228,7 +223,7 @@ def set_aside_notes(cases: Sequence[Case], design: Design, where: str = "") -> l
     notes = []
     for reason, n in Counter(reason for _, reason in design.set_aside).items():
         aside = [cases[row] for row, why in design.set_aside if why == reason]
-        by_class = "class" in reason
+        by_class = reason.startswith("the class")
         names = sorted({str(case.label) if by_class else case.name for case in aside})
         notes.append(f"Set aside {counted(n, 'tree')}{where}, as {reason}: {_listed(names)}.")
     return notes

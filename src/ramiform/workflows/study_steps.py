@@ -70,7 +70,7 @@ def cross_validated(
         confounds=evidence.confounds,
         cautions=[
             *plan.scale_notes(result.names(design), nuisances),
-            *plan.cautions(cases, design, copies, folds, [c.name for c in covariates]),
+            *plan.cautions(cases, design, copies, folds),
         ],
         adjustment=adjustment,
         least_p=evidence.least_p,
@@ -136,6 +136,11 @@ def tested_on_second(
         seed=settings.seed,
     )
     notes = plan.set_aside_notes(result.cohort.cases, second, " of the second cohort")
+    notes += [
+        f"The second cohort has no values of {covariate.name!r}, so its p is not adjusted for that."
+        for covariate in own
+        if covariate.missing.all()
+    ]
     return replace(result, second=tested, cautions=[*result.cautions, *notes])
 
 
