@@ -173,7 +173,8 @@ def test_image_properties_that_follow_the_label_are_pointed_out():
         "image_size": np.array(["512 x 512", "1024 x 1024"])[SITE],
         "pixel_size": 0.1 + 0.1 * SITE + np.arange(N) / 1000,
     }
-    found = study(cohort(ducts(N), NAMES[SITE], **columns), methods=["size"], permutations=0)
+    trees = cohort(ducts(N), NAMES[SITE], **columns)
+    found = study(trees, methods=["size"], permutations=0, include_doubtful=True)
     assert [c.property for c in found.confounds] == ["image size", "pixel size", "tracing status"]
 
 
@@ -183,14 +184,14 @@ def test_which_headings_look_technical():
 
 
 def test_trees_of_an_unknown_site_do_not_bring_its_effect_back():
-    unknown = np.arange(N) % 5 > 2
+    unknown = np.arange(N) % 20 >= 10
     trees = cohort(widened(1.25**SITE), NAMES[LABEL], site=np.where(unknown, "NA", NAMES[SITE]))
     assert study(trees, **QUICK).verdict == "confounded"
     for option in ("covariates", "factor"):
         result = study(trees, **{option: "site"}, **QUICK)
         assert result.verdict == "no" and radius_test(result)["p"] > 0.05
         assert any(
-            "Set aside 16 trees, as the column 'site' is empty" in c for c in result.cautions
+            "Set aside 20 trees, as the column 'site' is empty" in c for c in result.cautions
         )
 
 

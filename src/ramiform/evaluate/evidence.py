@@ -54,6 +54,11 @@ class PermutationTest:
             folds=self.folds if isinstance(self.folds, int) else self.folds[kept],
         )
 
+    def screen(self) -> Relabellings:
+        """Return the relabellings that tell whether a nuisance follows the label."""
+        # Folds play no part here: a site follows the label even if the folds are the sites.
+        return replace(self, folds=0, permutations=CONFOUND_PERMUTATIONS).null()
+
     def p_values(
         self, method: Method, nulls: Sequence[Relabellings], runner: Runner
     ) -> list[float]:
@@ -78,9 +83,11 @@ def gather_evidence(
     methods: Sequence[Method], test: PermutationTest, nuisances: Sequence[Nuisance], runner: Runner
 ) -> StudyEvidence:
     """Test every method, and the first once more with each confound among the covariates."""
-    # Folds play no part here: a site follows the label even if the folds are the sites.
-    screen = replace(test, folds=0, permutations=CONFOUND_PERMUTATIONS).null()
-    found = [(nuisance, find_confound(nuisance, test.design, screen)) for nuisance in nuisances]
+    screen = test.screen()
+    found = [
+        (each, find_confound(each, test.design, screen) or _confound_where_known(test, each))
+        for each in nuisances
+    ]
     following = [nuisance for nuisance, confound in found if confound is not None]
     confounds = [confound for _, confound in found if confound is not None]
     suspects = {
@@ -109,6 +116,27 @@ def gather_evidence(
     return StudyEvidence(p_values, confounds, least_p)
 
 
+def _known_part(
+    test: PermutationTest, nuisance: Nuisance
+) -> tuple[PermutationTest, Nuisance] | None:
+    """Return both without the trees whose cell is empty; None if none is, or too few are left."""
+    missing = nuisance.covariate.missing
+    if not missing.any():
+        return None
+    fewer = test.without(missing)
+    if fewer.design.n_groups < MIN_KNOWN or np.ptp(fewer.design.y) == 0:
+        return None
+    return fewer, replace(nuisance, covariate=nuisance.covariate.take(np.flatnonzero(~missing)))
+
+
+def _confound_where_known(test: PermutationTest, nuisance: Nuisance) -> Confound | None:
+    """Look for a link to the label that the empty cells dilute."""
+    if (part := _known_part(test, nuisance)) is None:
+        return None
+    fewer, known = part
+    return find_confound(known, fewer.design, fewer.screen())
+
+
 def _lost_where_known(
     method: Method, test: PermutationTest, nuisance: Nuisance, runner: Runner
 ) -> bool:
@@ -116,16 +144,12 @@ def _lost_where_known(
 
     The other trees cannot be adjusted, so they alone would keep a false finding alive.
     """
-    missing = nuisance.covariate.missing
-    if not missing.any():
+    if (part := _known_part(test, nuisance)) is None:
         return False
-    fewer = test.without(missing)
-    known = nuisance.covariate.take(np.flatnonzero(~missing))
-    if fewer.design.n_groups < MIN_KNOWN or np.ptp(fewer.design.y) == 0:
-        return False
+    fewer, known = part
     if not isinstance(fewer.folds, int) and np.ptp(fewer.folds) == 0:
         return False
-    null = fewer.null([*fewer.covariates, known])
+    null = fewer.null([*fewer.covariates, known.covariate])
     return fewer.p_values(method, [null], runner)[0] > ALPHA
 
 
