@@ -81,7 +81,7 @@ def peers():
             lit = pixels[..., 0] > 15 if pixels.ndim == 3 else np.ones(grey.shape, bool)
             field = ndimage.minimum_filter(lit, len(grey) // 25, mode="constant")
             ridges = sato(grey, (1.5, 2.5, 4)) * field
-            cuts = np.quantile(ridges[field], (0.85, 0.89, 0.93))
+            cuts = np.quantile(ridges[field], (0.85, 0.89, 0.93, 0.96, 0.98))
             scores.append([rooted(name, path.stem, ridges > cut) for cut in cuts])
         print(f"{name}, Sato's filter: rooted F1", np.mean(scores, axis=0).round(3), flush=True)
 
