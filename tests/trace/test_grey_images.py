@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 import ramiform
 from ramiform import segment_image, trace_mask
 from ramiform.errors import InputError
+from ramiform.trace.doubts import signs_of
 from ramiform.trace.lettering import without_text
 from ramiform.tree.tree import SOMA
 from ramiform.workflows.doubtful import trusted
@@ -213,3 +214,16 @@ def test_masks_and_tables_are_taken_as_they_come(tmp_path):
     assert trace_mask(ramiform.read_image(path)).n_tips == 3
     assert trace_mask(segment_image(fork_mask())).n_tips == 3
     assert len(ramiform.open_source(ramiform.trace_images(path, tmp_path / "out").to_table())) == 1
+
+
+def test_a_root_partway_along_the_trunk_is_noticed():
+    phantom = xray(1, 400)
+    found = segment_image(phantom.image)
+
+    def is_midway(root):
+        tree = trace_mask(found, root=root).tree
+        return signs_of(tree, found.guide, (1, 1, 1)).is_midway
+
+    first_fork = np.argmax(phantom.tree.n_children() > 1)
+    assert is_midway(phantom.tree.xyz[first_fork - 1, :2])
+    assert not is_midway(phantom.root)
