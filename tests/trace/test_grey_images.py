@@ -221,7 +221,7 @@ def test_a_root_partway_along_the_trunk_is_noticed():
     found = segment_image(phantom.image)
 
     def is_midway(root):
-        tree = trace_mask(found, root=root).tree
+        tree = trace_mask(phantom.mask, root=root).tree
         return signs_of(tree, found.guide, (1, 1, 1)).is_midway
 
     first_fork = np.argmax(phantom.tree.n_children() > 1)

@@ -101,7 +101,6 @@ def doubts_from(
         (signs.text > MOST_TEXT, "Text or a marker lies over it, and may hide a part."),
         (signs.instrument > MOST_INSTRUMENT, "Much of it looks like a catheter or a wire."),
         (signs.agreement < LEAST_AGREEMENT, "Much of it tapers or forks towards the root."),
-        (root_guessed and signs.is_midway, "The root lies partway along a vessel."),
         (root_guessed and signs.start < LEAST_START, "No beginning of the tree could be seen."),
         (
             root_guessed and dropped_share > MOST_DROPPED,

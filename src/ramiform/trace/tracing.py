@@ -257,13 +257,17 @@ class Skeleton:
                 f"The mask is a mesh ({n_loops} loops, {n_tips} free ends), so any tree through it "
                 "is arbitrary."
             )
+        is_midway = False
         if self._guide is not None:
             signs = signs_of(tree, self._guide, spacing)
             doubts += doubts_from(signs, self._found.confidence, share, root_guessed=root_guessed)
+            is_midway = root_guessed and signs.is_midway
+        if is_midway:  # no doubt in itself: some trees do divide at once
+            notes.append("The root may lie partway along a vessel; check it.")
         # A decision matters by its stake, and at least as much as one tip.
         unsure = sum((1 - d.confidence) * max(d.stake, 0.5 / (n_tips + 1)) for d in decisions)
         confidence = np.exp(-unsure) * (1 - share) * self._found.confidence
-        confidence *= (0.1 if doubts else 1) * (0.9 if root_guessed else 1)
+        confidence *= (0.1 if doubts else 0.3 if is_midway else 1) * (0.9 if root_guessed else 1)
 
         tree = _with_soma(tree, origin) if origin.kind == "soma" else tree
         return Tracing(
