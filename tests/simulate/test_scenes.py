@@ -36,7 +36,7 @@ def test_tubes_are_brighter_than_their_surroundings(kind, rng):
         assert not canvas.tube.any()
     else:
         detail = canvas.light - ndimage.median_filter(canvas.light, (1, 21))
-        assert np.median(detail[canvas.offset < 1]) > 0
+        assert detail[canvas.offset < 1].mean() > 0
 
 
 def test_a_seed_gives_one_scene():

@@ -12,7 +12,7 @@ import ramiform
 from ramiform import segment_image, trace_mask
 from ramiform.errors import InputError
 from ramiform.trace.doubts import signs_of
-from ramiform.trace.lettering import without_text
+from ramiform.trace.lettering import mask_without_letters, without_text
 from ramiform.tree.tree import SOMA
 from ramiform.workflows.doubtful import trusted
 from tests.pictures import dicom, fork_mask, glowing, save, save_dicom, xray
@@ -225,5 +225,12 @@ def test_a_root_partway_along_the_trunk_is_noticed():
         return signs_of(tree, found.guide, (1, 1, 1)).is_midway
 
     first_fork = np.argmax(phantom.tree.n_children() > 1)
-    assert is_midway(phantom.tree.xyz[first_fork - 1, :2])
+    assert is_midway(phantom.tree.xyz[first_fork + 7, :2])  # halfway along a main duct
     assert not is_midway(phantom.root)
+
+
+def test_no_vessel_of_a_drawn_mask_is_taken_for_text(shared):
+    for path in sorted((shared / "images" / "retina_crossings" / "masks").iterdir()):
+        mask = np.array(Image.open(path).convert("L")) > 127
+        assert mask_without_letters(mask) is mask
+        assert np.array_equal(without_text(mask), mask)

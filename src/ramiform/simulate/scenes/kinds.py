@@ -218,9 +218,8 @@ def fluorescence(canvas: Canvas, chance: Chance) -> None:
     if chance.happens(0.4):  # overexposed
         canvas.light = np.minimum(canvas.light, 5 * haze + chance.scale(0.2, 0.9))
     if chance.happens(0.35):  # the black level is set above the background
-        canvas.light = np.maximum(
-            canvas.light, np.quantile(canvas.light[::4, ::4], chance.between(0.3, 0.9))
-        )
+        level = np.quantile(canvas.light[::4, ::4], chance.between(0.3, 0.9))
+        canvas.light = np.maximum(canvas.light, min(level, canvas.light.max() / 2))
 
 
 def photograph(canvas: Canvas, chance: Chance) -> None:
