@@ -31,6 +31,15 @@ def test_the_census_counts_the_trees_that_the_study_will_use(folder, start):
     assert "two classes" in refusal and "--" not in refusal
 
 
+def test_the_census_leaves_out_trees_without_their_covariate(folder, start):
+    save_classes(folder)
+    api = start()
+    for i, name in enumerate(list(api.cases())[1:]):
+        api.type(name, age=str(30.5 + 3 * i))
+    assert api.http.post("census", json={}).json()["trees"] == 8
+    assert api.http.post("census", json={"covariates": ["age"]}).json()["trees"] == 7
+
+
 def test_a_report_keeps_its_options_and_knows_when_its_cases_change(folder, start):
     save_trees(folder, 6)
     api = start()

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from ramiform.describe.methods import DEFAULT_METHOD
 from ramiform.errors import InputError, RamiformError
 from ramiform.runner import Runner
+from ramiform.sheets.cells import column
 from ramiform.tree.cohort import Cohort
 from ramiform.wording import counted, listed
 from ramiform.workbench.batch import Outcome, new_result, traced_cohort
@@ -73,6 +74,7 @@ def run_study(bench: Workbench, options: StudyOptions, runner: Runner) -> Outcom
 
 def census(bench: Workbench, options: StudyOptions) -> dict[str, Any]:
     """Return the trees that a study would use, by class, and what it would leave out."""
+    from ramiform.evaluate.covariates import Covariate
     from ramiform.evaluate.design import design_study
     from ramiform.workflows.doubtful import trusted
     from ramiform.workflows.study_plan import set_aside_notes, subject_numbers
@@ -84,7 +86,10 @@ def census(bench: Workbench, options: StudyOptions) -> dict[str, Any]:
     found: dict[str, Any] = {"trees": len(cases), "kind": "unlabelled", "classes": []}
     if any(case.label is not None for case in cases):
         subjects = subject_numbers(cases, options.design)
-        design = design_study(cases, np.arange(len(cases)), subjects, task=options.task)
+        names = filter(None, [*options.covariates, options.factor])
+        needed = [Covariate.of(name, column(cases, name)) for name in names]
+        rows = np.arange(len(cases))
+        design = design_study(cases, rows, subjects, task=options.task, covariates=needed)
         cautions += set_aside_notes(cases, design)
         cases = [cases[row] for row in design.rows]
         found = {"trees": len(cases), "kind": "numbers" if design.regress else "classes"}
@@ -166,7 +171,7 @@ def _marks(bench: Workbench, options: StudyOptions) -> dict[str, str]:
         if item.state in states and is_trusted and not bench.is_excluded(item):
             case = bench.case(item)
             label = case.label if options.target is None else None
-            values = [case.columns.get(column or "") for column in columns]
+            values = [case.columns.get(name or "") for name in columns]
             taken = json.dumps([item.digest, item.progress.edits, label, case.subject, values])
             marks[item.name] = hashlib.sha256(taken.encode()).hexdigest()[:12]
     return marks
