@@ -68,7 +68,19 @@ def test_typing_tracing_downloads_and_the_reports_links(firefox, start, folder, 
 
     find("[aria-label='Open a.png']").click()
     stage = find(".stage[data-view]")
-    left, top, scale = map(float, stage.get_attribute("data-view").split(","))
+
+    def view():
+        return [float(value) for value in stage.get_attribute("data-view").split(",")]
+
+    def is_fitted():
+        """The first frame is painted before the picture is fitted to the stage's middle."""
+        left, top, scale = view()
+        middle = left + scale * 150, top + scale * 100
+        half = stage.size["width"] / 2, stage.size["height"] / 2
+        return scale > 2 and middle == pytest.approx(half, abs=5)
+
+    until(is_fitted)
+    left, top, scale = view()
     x = left + scale * ROOT[0] - stage.size["width"] / 2
     y = top + scale * ROOT[1] - stage.size["height"] / 2
     webdriver.ActionChains(firefox).move_to_element_with_offset(stage, x, y).click().perform()
