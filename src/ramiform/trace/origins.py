@@ -26,12 +26,6 @@ EDGE = 6.0  # working pixels from the picture's edge within which a tube leaves 
 LEAVING = 0.3  # how surely a tube that leaves the picture must lead towards its root
 
 
-def main_piece(graph: Graph) -> Bools:
-    first = graph.pairs[:, 0]
-    bulk = np.bincount(graph.piece[first], graph.pair_lengths * graph.radius[first])
-    return (graph.piece == bulk.argmax()) & (graph.degree > 0)
-
-
 def find_origin(graph: Graph, guide: Guide, spacing: Floats, among: Bools) -> Origin:
     """Return the likeliest start of the piece of centreline that ``among`` marks."""
     for body in guide.bodies:

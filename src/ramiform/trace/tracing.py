@@ -10,12 +10,19 @@ from ramiform.errors import InputError, UsageError
 from ramiform.images.image import Image
 from ramiform.images.masks import find_mask
 from ramiform.trace.centreline.graph import Graph, norms, within
-from ramiform.trace.centreline.roots import Origin, guess_root, place_root, restore_stem
+from ramiform.trace.centreline.roots import (
+    Origin,
+    Root,
+    guess_root,
+    main_piece,
+    place_root,
+    restore_stem,
+)
 from ramiform.trace.doubts import doubts_from, is_mesh, signs_of
 from ramiform.trace.instruments import without_instruments
 from ramiform.trace.junctions.decisions import Decision, bridge_decisions
 from ramiform.trace.junctions.reading import Junctions
-from ramiform.trace.origins import all_origins, body_on, find_origin, main_piece
+from ramiform.trace.origins import all_origins, body_on, find_origin
 from ramiform.trace.result import Tracing
 from ramiform.trace.segment.segmentation import Segmentation
 from ramiform.trace.several import place_roots, split_at_origins
@@ -146,8 +153,7 @@ class Skeleton:
         for i, origin in enumerate(origins):
             graph, origins[i] = self._without_instruments(graph, origin, given=False)
         graph, root = place_roots(graph, origins, line.pixel)
-        reached = np.isin(graph.piece, graph.piece[root.inside])[graph.pairs[:, 0]]
-        junctions = Junctions(graph.keeping(reached), root, line.pixel, flat=line.flat)
+        junctions = self._reaching(graph, root)[0]
         whole, decisions, _ = junctions.read({}, self._scale)
         decisions += self._bridges(junctions.graph)
         return [
@@ -184,9 +190,15 @@ class Skeleton:
         graph, origin = self._without_instruments(graph, origin, given)
         instruments = float(whole - graph.pair_lengths.sum())
         graph, root = place_root(graph, origin.xyz, origin.radius, line.pixel)
+        junctions, dropped = self._reaching(graph, root)
+        return _Rooted(origin, junctions, dropped, instruments)
+
+    def _reaching(self, graph: Graph, root: Root) -> tuple[Junctions, float]:
+        """Return the junctions of what can reach the root, and the length that cannot."""
+        line = self._line
         reached = np.isin(graph.piece, graph.piece[root.inside])[graph.pairs[:, 0]]
         junctions = Junctions(graph.keeping(reached), root, line.pixel, flat=line.flat)
-        return _Rooted(origin, junctions, float(graph.pair_lengths[~reached].sum()), instruments)
+        return junctions, float(graph.pair_lengths[~reached].sum())
 
     def _without_instruments(
         self, graph: Graph, origin: Origin, given: bool

@@ -32,12 +32,17 @@ class Root:
     is_disc: bool
 
 
+def main_piece(graph: Graph) -> Bools:
+    """Return the points of the piece with the greatest bulk."""
+    first = graph.pairs[:, 0]
+    bulk = np.bincount(graph.piece[first], graph.pair_lengths * graph.radius[first])
+    return (graph.piece == bulk.argmax()) & (graph.degree > 0)
+
+
 def guess_root(graph: Graph) -> Floats:
     """Return the thickest tip of the bulkiest piece, or its thickest place if no tip is thick."""
     segments = graph.segments
-    first = graph.pairs[:, 0]
-    bulk = np.bincount(graph.piece[first], graph.pair_lengths * graph.radius[first])
-    main = graph.piece == bulk.argmax()
+    main = main_piece(graph)
     ends = np.flatnonzero(main[segments.node])
     length = segments.length[ends >> 1]
     clear = length - np.minimum(graph.radius[segments.node[ends ^ 1]], length / 2)
@@ -47,7 +52,7 @@ def guess_root(graph: Graph) -> Floats:
     score = is_tip * calibre * np.minimum(clear / (4 * calibre), 1) ** 0.25
     best = score.argmax()
     thickest = calibre[clear >= np.minimum(4 * calibre, clear.max())].max()
-    hub = np.argmax(graph.radius * (main & (graph.degree > 0)))
+    hub = np.argmax(graph.radius * main)
     if calibre[best] * is_tip[best] < STUMP * max(thickest, graph.radius[hub] / BULGE):
         return graph.xyz[hub]
     if is_tip[ends == ends[best] ^ 1].any():  # an unbranched vessel starts at its thicker half
