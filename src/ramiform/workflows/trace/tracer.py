@@ -40,7 +40,9 @@ class ImageTracer:
     def __init__(self, image: Image, options: TraceOptions) -> None:
         self.options = options
         self.image = image
-        self._last: tuple[object, Segmentation, list[Skeleton]] | None = None
+        self._evidence: Guide | None = None
+        self._last: tuple[object, Segmentation] | None = None
+        self._skeleton: Skeleton | None = None  # of the last segmentation
         self._lock = threading.RLock()  # a later step waits for one that was begun ahead of it
 
     @cached_property
@@ -110,16 +112,16 @@ class ImageTracer:
             key = root, radius, where.exclude
             if self._last is None or self._last[0] != key:
                 found = self._segment(root, radius, where.exclude)
-                self._last = key, replace(found, spacing=self.image.grid.spacing), []
+                self._last = key, replace(found, spacing=self.image.grid.spacing)
+                self._skeleton = None
             return self._last[1]
 
     def skeleton(self, where: TraceOptions | None = None) -> Skeleton:
         with self._lock:
             found = self.segmentation(where)
-            assert self._last is not None
-            made = self._last[2]
-            made[:] = made or [Skeleton(found)]
-            return made[0]
+            if self._skeleton is None:
+                self._skeleton = Skeleton(found)
+            return self._skeleton
 
     def trace(self, where: TraceOptions | None = None, forced: Forced = ()) -> list[Tracing]:
         """Return the main tree, then any others that were asked for, at index × spacing."""
@@ -155,11 +157,17 @@ class ImageTracer:
             found = replace(found, belief=mask_without(mask, exclude), notes=notes)
         return replace(found, excluded=tuple(exclude))
 
-    @cached_property
+    @property
     def _guide(self) -> Guide:
+        # Not a cached_property: in Python 3.11 that lets only one image at a time use the network.
         classifier = self.options.classifier
         assert not isinstance(classifier, RidgeClassifier)
-        return classifier.weigh(self.picture) if classifier else weigh(self.picture, self.sight())
+        if self._evidence is None:
+            picture = self.picture
+            self._evidence = (
+                classifier.weigh(picture) if classifier else weigh(picture, self.sight())
+            )
+        return self._evidence
 
     @cached_property
     def _layer(self) -> int:
